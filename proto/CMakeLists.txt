@@ -1,0 +1,2 @@
+warmstore_library(proto)
+warmstore_add_messages(warmstore_proto warmstore_bundle warmstore_remap warmstore_tensor)

@@ -1,0 +1,16 @@
+find_package(GTest CONFIG REQUIRED)
+
+# One test program for each folder of unit/, named after it.
+function(warmstore_unit_tests folder)
+  file(GLOB sources CONFIGURE_DEPENDS unit/${folder}/*.cc)
+  add_executable(${folder}_tests ${sources})
+  target_link_libraries(${folder}_tests PRIVATE warmstore_testing GTest::gmock_main ${ARGN})
+  # Tests spend their time in the libraries, and compile twice as fast this way.
+  target_compile_options(${folder}_tests PRIVATE -O0)
+  add_test(NAME ${folder} COMMAND ${folder}_tests)
+endfunction()
+
+add_library(warmstore_testing INTERFACE)
+target_link_libraries(warmstore_testing INTERFACE warmstore::tensor GTest::gmock)
+
+warmstore_unit_tests(formats warmstore::formats)

@@ -1,0 +1,3 @@
+warmstore_library(wire
+  SOURCES proto_fields.cc
+  PUBLIC warmstore::tensor absl::function_ref)

@@ -1,0 +1,40 @@
+// Just enough of protobuf's encoding for code that cannot link libprotobuf.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+
+namespace warmstore {
+
+enum class WireType : uint8_t { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
+
+void AppendVarint(uint64_t value, std::string& out);
+void AppendTag(int number, WireType type, std::string& out);
+// What precedes the `size` bytes of a string, packed array or nested message.
+void AppendDelimiter(int number, uint64_t size, std::string& out);
+
+// Takes a varint from the front of `input`. Gives nothing if it is cut off or too long.
+std::optional<uint64_t> ConsumeVarint(std::string_view& input);
+
+struct ProtoField {
+  int number;
+  WireType type;
+  uint64_t value;          // Of a number, or the length of a delimited field.
+  std::string_view bytes;  // Of a delimited field.
+};
+
+// Takes a field from the front of `input`, but leaves the bytes of a delimited
+// one. Gives nothing if it is malformed.
+std::optional<ProtoField> ConsumeFieldHead(std::string_view& input);
+
+// Visits the fields of `message` in order, and stops at the first error.
+// Returns DATA_LOSS if the message is malformed.
+absl::Status ForEachField(std::string_view message,
+                          absl::FunctionRef<absl::Status(const ProtoField&)> visit);
+
+}  // namespace warmstore
