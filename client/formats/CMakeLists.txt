@@ -4,5 +4,8 @@ warmstore_library(files
   PUBLIC warmstore::tensor)
 
 warmstore_library(formats
-  SOURCES input_file.cc
-  PUBLIC warmstore::files)
+  SOURCES candidates.cc checkpoint.cc foreign_checkpoint.cc lazy_file.cc safetensors.cc
+          safetensors_file.cc safetensors_index.cc tf_checkpoint.cc tf_data.cc tf_index.cc
+          tf_paths.cc tf_table.cc
+  PUBLIC warmstore::files
+  PRIVATE absl::strings leveldb::leveldb re2::re2 simdjson::simdjson warmstore::wire)

@@ -1,0 +1,24 @@
+// TensorFlow's sorted tables, which are LevelDB's.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "client/formats/input_file.h"
+
+namespace warmstore {
+
+// A CRC32C as TensorFlow and LevelDB store it.
+inline uint32_t MaskTfCrc(uint32_t crc) { return std::rotr(crc, 15) + 0xa282ead8; }
+
+using TableVisitor = absl::FunctionRef<absl::Status(std::string_view key, std::string_view value)>;
+
+// Visits the rows in order, and stops at the first error. Returns DATA_LOSS if
+// the table is damaged, in which case rows may have been skipped.
+absl::Status ForEachTableRow(const InputFile& file, TableVisitor visit);
+
+// Whether `file` is a V1 checkpoint: a table that holds the tensors themselves.
+bool IsTfV1Table(const InputFile& file);
+
+}  // namespace warmstore
