@@ -21,10 +21,15 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 # One target a folder, each linking only to those above it.
-add_subdirectory(proto)
 add_subdirectory(tensor)
+add_subdirectory(proto)
 add_subdirectory(wire)
+add_subdirectory(storage)
+add_subdirectory(server)
+add_subdirectory(client/transport)
 add_subdirectory(client/formats)
+add_subdirectory(client/cpp)
+add_subdirectory(client/cli)
 
 if(WARMSTORE_TESTS)
   enable_testing()

@@ -1,5 +1,6 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
+find_package(OpenSSL REQUIRED)
 
 # Recent Protobuf has its own CMake package, which brings its Abseil with it.
 set(protobuf_MODULE_COMPATIBLE ON)

@@ -1,2 +1,2 @@
-warmstore_library(proto)
+warmstore_library(proto PUBLIC warmstore::tensor)
 warmstore_add_messages(warmstore_proto warmstore_bundle warmstore_remap warmstore_tensor)

@@ -21,4 +21,17 @@ int64_t MissingCells::Count() const {
   return rows * width_ + (std::ssize(row_remapping_) - rows) * columns;
 }
 
+absl::Status MissingCells::Fill(Bytes values, DType dtype, MutableBytes matrix) const {
+  const int64_t bits = TraitsOf(dtype).bits;
+  if (std::ssize(values) * 8 != Count() * bits ||
+      std::ssize(matrix) * 8 != std::ssize(row_remapping_) * width_ * bits) {
+    return InvalidArgument("the initial values do not fit the missing cells");
+  }
+  return ForEachRun([&](int64_t row, int64_t column, int64_t count) {
+    CopyBytes(values.first(count * bits / 8), matrix.data() + (row * width_ + column) * bits / 8);
+    values = values.subspan(count * bits / 8);
+    return absl::OkStatus();
+  });
+}
+
 }  // namespace warmstore

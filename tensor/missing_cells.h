@@ -4,6 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "tensor/bytes.h"
+#include "tensor/dtype.h"
 #include "tensor/errors.h"
 
 namespace warmstore {
@@ -18,7 +20,9 @@ class MissingCells {
 
   int64_t Count() const;
   int64_t width() const { return width_; }
-  bool has_missing_columns() const { return !column_gaps_.empty(); }
+
+  // Copies `values`, one for each missing cell, into the whole `matrix`.
+  absl::Status Fill(Bytes values, DType dtype, MutableBytes matrix) const;
 
   // Calls `visit(row, first_column, count)` in row-major order, and stops at the
   // first error that it returns.

@@ -1,3 +1,3 @@
 warmstore_library(wire
-  SOURCES proto_fields.cc
-  PUBLIC warmstore::tensor absl::function_ref)
+  SOURCES frame.cc lock_file.cc message_stream.cc proto_fields.cc rendezvous.cc token.cc
+  PUBLIC warmstore::tensor absl::cleanup absl::function_ref)

@@ -1,7 +1,8 @@
 # Links no libprotobuf, so that the Python extension can use it.
 warmstore_library(files
-  SOURCES input_file.cc
-  PUBLIC warmstore::tensor)
+  SOURCES input_file.cc lines.cc vocabulary_file.cc
+  PUBLIC warmstore::tensor
+  PRIVATE simdjson::simdjson)
 
 warmstore_library(formats
   SOURCES candidates.cc checkpoint.cc foreign_checkpoint.cc lazy_file.cc safetensors.cc

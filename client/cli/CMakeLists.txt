@@ -1,0 +1,9 @@
+add_executable(warmstore_program
+  bundle_commands.cc initializer_option.cc invocation.cc json_output.cc main.cc remap_commands.cc
+  terminal.cc)
+target_link_libraries(warmstore_program PRIVATE
+  warmstore::client warmstore::server CLI11::CLI11 nlohmann_json::nlohmann_json)
+set_target_properties(warmstore_program PROPERTIES
+  OUTPUT_NAME warmstore RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# Parsing a few flags needs no speed, and CLI11 is slow to optimise.
+set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)

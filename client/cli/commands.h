@@ -1,0 +1,96 @@
+// The client commands of `warmstore`. Each prints its result to stdout.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace warmstore {
+
+class Client;
+
+inline constexpr const char* kInitializerSyntax =
+    "zeros, constant:VALUE, normal[:STDDEV[:MEAN]], truncated_normal[:STDDEV[:MEAN]] or "
+    "uniform[:MIN:MAX]";
+
+// What every client command takes.
+struct Invocation {
+  // Only a command that saves may make a new store: to others that is a typo.
+  absl::StatusOr<Client> Connect(bool may_create_store = false) const;
+
+  std::string server;
+  std::string store;
+  bool json = false;
+};
+
+// A vocabulary file.
+struct VocabularyOption {
+  std::string path;
+  std::string format = "auto";
+};
+
+struct ImportCommand {
+  absl::Status Run(const Invocation& invocation) const;
+
+  std::string path;
+  std::string name;
+  std::optional<int64_t> step;
+  VocabularyOption vocab;
+};
+
+struct ListCommand {
+  absl::Status Run(const Invocation& invocation) const;
+
+  std::string name;
+};
+
+struct ShowCommand {
+  absl::Status Run(const Invocation& invocation) const;
+
+  std::string ref;
+};
+
+struct VerifyCommand {
+  absl::Status Run(const Invocation& invocation) const;
+
+  std::string ref;
+};
+
+struct RemoveCommand {
+  absl::Status Run(const Invocation& invocation) const;
+
+  std::string ref;
+  bool all = false;
+};
+
+// The vocabularies of both remapping commands.
+struct VocabularyPair {
+  VocabularyOption new_vocab;
+  VocabularyOption old_vocab;
+  int64_t offset = 0;
+  std::optional<int64_t> count;
+  int64_t old_size = -1;
+  std::string on_duplicate = "error";
+};
+
+struct RemapVocabCommand {
+  absl::Status Run(const Invocation& invocation) const;
+
+  VocabularyPair vocabularies;
+};
+
+struct RemapMatrixCommand {
+  absl::Status Run(const Invocation& invocation) const;
+
+  std::string ref;
+  std::string tensor;
+  VocabularyPair vocabularies;
+  int axis = 0;
+  std::string init = "zeros";
+  uint64_t seed = 0;
+  int64_t max_rows_in_memory = -1;
+  std::string out;
+};
+
+}  // namespace warmstore

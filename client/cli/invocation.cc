@@ -1,0 +1,15 @@
+#include "client/cli/commands.h"
+#include "client/cpp/client.h"
+
+namespace warmstore {
+
+absl::StatusOr<Client> Invocation::Connect(bool may_create_store) const {
+  if (store.empty()) return Client::Connect({.address = server});
+  std::error_code error;
+  if (!may_create_store && !std::filesystem::is_directory(store, error)) {
+    return NotFound("there is no store at {}", Quoted(store));
+  }
+  return Client::Open(store, std::filesystem::read_symlink("/proc/self/exe", error));
+}
+
+}  // namespace warmstore

@@ -1,0 +1,124 @@
+// The C++ client.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "client/cpp/tensor.h"
+#include "client/transport/connection.h"
+#include "warmstore_bundle.pb.h"
+#include "warmstore_remap.pb.h"
+
+namespace warmstore {
+
+// Told how many bytes have been sent, out of how many.
+using Progress = std::function<void(uint64_t done, uint64_t total)>;
+
+struct SaveOptions {
+  std::optional<int64_t> step;  // The highest plus one, unless set.
+  std::map<std::string, const Vocabulary*> vocabularies;
+  std::map<std::string, v1::Value> metadata;
+  Progress progress;
+};
+
+// Tokens in the client's memory, or the name of a stored vocabulary.
+using VocabularyArgument = std::variant<const Vocabulary*, v1::StoredVocabulary>;
+
+struct VocabRemappingOptions {
+  int64_t new_vocab_offset = 0;
+  std::optional<int64_t> num_new_vocab;  // All from the offset on, unless set.
+  int64_t old_vocab_size = -1;
+  v1::OnDuplicate on_duplicate = v1::ON_DUPLICATE_ERROR;
+};
+
+struct Remapping {
+  std::span<const int64_t> ids() const { return data.As<int64_t>(); }
+
+  Buffer data;
+  int64_t num_present;
+};
+
+// See LoadAndRemapMatrixRequest.
+struct MatrixRemappingOptions {
+  std::span<const int64_t> col_remapping;
+  Bytes initializing_values;
+  std::optional<v1::Initializer> initializer;
+  int64_t new_row_offset = 0;
+  int64_t max_rows_in_memory = -1;
+  bool allow_repeats = false;
+};
+
+// A ref is "NAME@STEP", or "NAME" for the highest step. Thread-safe.
+class Client {
+ public:
+  static absl::StatusOr<Client> Connect(ConnectOptions options = {});
+
+  // Uses the store in a folder. Unless a server has it open, runs `program` as a
+  // private one, which ends with its last client.
+  static absl::StatusOr<Client> Open(const std::filesystem::path& store,
+                                     const std::string& program = "warmstore",
+                                     ConnectOptions options = {});
+
+  // Returns once the version is durable.
+  absl::StatusOr<v1::VersionInfo> Save(const std::string& name,
+                                       std::span<const TensorSource> tensors,
+                                       const SaveOptions& options = {}) const;
+  // Saves a TensorFlow or safetensors checkpoint, streaming it from its files.
+  absl::StatusOr<v1::VersionInfo> Import(const std::filesystem::path& path, const std::string& name,
+                                         SaveOptions options = {}) const;
+
+  // An empty name lists every bundle.
+  absl::StatusOr<std::vector<v1::VersionInfo>> List(const std::string& name = "") const;
+  // Without names, describes every tensor.
+  absl::StatusOr<v1::ShowResponse> Show(const std::string& ref,
+                                        std::span<const std::string> names = {},
+                                        v1::TensorKind kind = v1::KIND_ARRAY) const;
+  absl::Status Delete(const std::string& ref) const;
+  // An empty ref checks the whole store.
+  absl::StatusOr<v1::VerifyResponse> Verify(const std::string& ref = "") const;
+
+  // Every array of the version.
+  absl::StatusOr<std::map<std::string, Tensor>> Load(const std::string& ref) const;
+  // Fills the caller's memory, which must be exactly each named array's size.
+  absl::Status LoadInto(const std::string& ref,
+                        const std::map<std::string, MutableBytes>& targets) const;
+  absl::StatusOr<Tensor> Read(const std::string& ref, const std::string& name,
+                              const std::optional<Box>& box = std::nullopt,
+                              v1::TensorKind kind = v1::KIND_ARRAY) const;
+  absl::StatusOr<Tensor> Gather(const std::string& ref, const std::string& name,
+                                std::span<const int64_t> rows) const;
+
+  absl::StatusOr<Remapping> GenerateVocabRemapping(const VocabularyArgument& new_vocab,
+                                                   const VocabularyArgument& old_vocab,
+                                                   const VocabRemappingOptions& options = {}) const;
+  absl::StatusOr<Tensor> LoadAndRemapMatrix(const std::string& ref, const std::string& name,
+                                            std::span<const int64_t> row_remapping,
+                                            const MatrixRemappingOptions& options = {}) const;
+
+ private:
+  explicit Client(std::unique_ptr<Connection> connection) : connection_(std::move(connection)) {}
+
+  template <typename Response>
+  absl::StatusOr<Response> Call(const std::string& method, const Request& request,
+                                Reply reply = {}) const {
+    WS_RETURN_IF_ERROR(connection_->Call(method, request, reply));
+    Response response;
+    if (response.ParseFromString(reply.fields())) return response;
+    return Internal("the server's answer to {} is malformed", method);
+  }
+
+  // Makes `tensor` the next target of `reply`, with room for its shape.
+  static absl::Status ReceiveInto(Tensor& tensor, Reply& reply);
+  absl::Status ReadArrays(const v1::VersionInfo& version, std::span<const std::string> names,
+                          Reply reply) const;
+
+  std::shared_ptr<Connection> connection_;
+};
+
+}  // namespace warmstore

@@ -1,0 +1,149 @@
+#include "client/transport/channel.h"
+
+#include <grpcpp/client_context.h>
+#include <grpcpp/completion_queue.h>
+#include <grpcpp/create_channel.h>
+#include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/security/credentials.h>
+#include <grpcpp/support/channel_arguments.h>
+#include <unistd.h>
+
+#include <atomic>
+
+#include "tensor/errors.h"
+#include "wire/grpc_bridge.h"
+
+namespace warmstore {
+namespace {
+
+using Clock = std::chrono::system_clock;
+constexpr std::chrono::milliseconds kInterruptInterval(100);
+
+// gRPC's threads do not survive a fork, so using it in the child would hang.
+std::atomic<int> live_channels = 0;
+std::atomic<pid_t> owning_process = 0;
+
+absl::Status CheckNotForked() {
+  if (live_channels == 0 || owning_process == getpid()) return absl::OkStatus();
+  return FailedPrecondition(
+      "this process was forked while a client was open; connect after forking, or start "
+      "processes with \"spawn\"");
+}
+
+class GrpcStream final : public ClientStream {
+ public:
+  GrpcStream(const std::shared_ptr<grpc::Channel>& channel, const std::string& method,
+             const std::string& authorization, Deadline deadline, Interrupted interrupted)
+      : interrupted_(std::move(interrupted)) {
+    context_.AddMetadata("authorization", authorization);
+    if (deadline) context_.set_deadline(*deadline);
+    call_ = grpc::GenericStub(channel).PrepareCall(&context_, method, &queue_);
+    call_->StartCall(this);
+    is_open_ = Await();
+  }
+
+  ~GrpcStream() override {
+    if (!is_finished_) {
+      context_.TryCancel();
+      Finish().IgnoreError();
+    }
+    queue_.Shutdown();
+  }
+
+  absl::Status Send(OutgoingMessage message) override {
+    if (is_open_) {
+      call_->Write(ToGrpc(std::move(message)), this);
+      is_open_ = Await();
+    }
+    return is_open_ ? absl::OkStatus() : absl::AbortedError("the call is over");
+  }
+
+  void CloseSend() override {
+    if (!std::exchange(is_open_, false)) return;
+    call_->WritesDone(this);
+    Await();
+  }
+
+  std::optional<IncomingMessage> Receive() override {
+    grpc::ByteBuffer buffer;
+    call_->Read(&buffer, this);
+    if (!Await()) return std::nullopt;
+    return FromGrpc(buffer);
+  }
+
+  absl::Status Finish() override {
+    grpc::Status status;
+    call_->Finish(&status, this);
+    Await();
+    is_finished_ = true;
+    return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
+  }
+
+ private:
+  // Waits for the one operation in flight, and returns whether it succeeded.
+  bool Await() {
+    while (true) {
+      if (Clock::now() >= next_check_) {
+        if (interrupted_ && interrupted_()) {
+          interrupted_ = nullptr;
+          context_.TryCancel();
+        }
+        next_check_ = Clock::now() + kInterruptInterval;
+      }
+      void* tag = nullptr;
+      bool ok = false;
+      if (queue_.AsyncNext(&tag, &ok, next_check_) == grpc::CompletionQueue::GOT_EVENT) return ok;
+    }
+  }
+
+  Interrupted interrupted_;
+  Clock::time_point next_check_ = Clock::now() + kInterruptInterval;
+  grpc::CompletionQueue queue_;
+  grpc::ClientContext context_;
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call_;
+  bool is_open_ = false;
+  bool is_finished_ = false;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Channel>> Channel::Create(const std::string& address,
+                                                         const std::string& token) {
+  WS_RETURN_IF_ERROR(CheckNotForked());
+  owning_process = getpid();
+  ++live_channels;
+  grpc::ChannelArguments arguments;
+  // A proxy meant for the web would be handed the token.
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 60'000);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  std::unique_ptr<Channel> channel(new Channel);
+  channel->authorization_ = "Bearer " + token;
+  channel->channel_ =
+      grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+  return channel;
+}
+
+Channel::~Channel() {
+  if (CheckNotForked().ok()) {
+    channel_.reset();
+    --live_channels;
+  } else {
+    new auto(channel_);  // Closing it would shut the parent's socket.
+  }
+}
+
+absl::StatusOr<std::unique_ptr<ClientStream>> Channel::StartCall(const std::string& method,
+                                                                 Deadline deadline,
+                                                                 Interrupted interrupted) {
+  WS_RETURN_IF_ERROR(CheckNotForked());
+  return std::make_unique<GrpcStream>(channel_, "/warmstore.v1." + method, authorization_, deadline,
+                                      std::move(interrupted));
+}
+
+}  // namespace warmstore

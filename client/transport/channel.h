@@ -1,0 +1,50 @@
+// The client's only contact with gRPC.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "wire/message_stream.h"
+
+namespace grpc {
+class Channel;
+}
+
+namespace warmstore {
+
+using Deadline = std::optional<std::chrono::system_clock::time_point>;
+
+// Asked about ten times a second during a call. True cancels the call.
+using Interrupted = std::function<bool()>;
+
+// One call, for one thread at a time. Destroying it unfinished cancels it.
+class ClientStream : public MessageStream {
+ public:
+  virtual void CloseSend() = 0;
+  // The call's status, once Receive has given nothing.
+  virtual absl::Status Finish() = 0;
+};
+
+// Connects on first use, and again after a loss. Thread-safe.
+class Channel {
+ public:
+  static absl::StatusOr<std::unique_ptr<Channel>> Create(const std::string& address,
+                                                         const std::string& token);
+  ~Channel();
+
+  absl::StatusOr<std::unique_ptr<ClientStream>> StartCall(const std::string& method,
+                                                          Deadline deadline,
+                                                          Interrupted interrupted);
+
+ private:
+  Channel() = default;
+
+  std::shared_ptr<grpc::Channel> channel_;
+  std::string authorization_;
+};
+
+}  // namespace warmstore

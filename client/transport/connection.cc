@@ -1,0 +1,87 @@
+#include "client/transport/connection.h"
+
+#include <cstdlib>
+#include <thread>
+
+#include "wire/token.h"
+
+namespace warmstore {
+namespace {
+
+using Clock = std::chrono::system_clock;
+constexpr std::chrono::milliseconds kRetryInterval(100);
+
+Clock::time_point After(std::chrono::duration<double> wait) {
+  constexpr std::chrono::duration<double> kCentury = std::chrono::years(100);
+  return Clock::now() + std::chrono::duration_cast<Clock::duration>(std::min(wait, kCentury));
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Connection>> Connection::Connect(ConnectOptions options) {
+  if (options.timeout && !(options.timeout->count() > 0)) {
+    return InvalidArgument("a timeout of {} seconds is not positive", options.timeout->count());
+  }
+  if (options.address.empty()) {
+    const char* configured = std::getenv("WARMSTORE_SERVER");
+    options.address = configured != nullptr && *configured != 0 ? configured : kDefaultAddress;
+  }
+  if (options.token.empty()) {
+    WS_ASSIGN_OR_RETURN(options.token, FindToken());
+  }
+  WS_RETURN_IF_ERROR(CheckToken(options.token));
+  std::unique_ptr<Connection> connection(new Connection(std::move(options)));
+  WS_ASSIGN_OR_RETURN(connection->channel_,
+                      Channel::Create(connection->address(), connection->token()));
+  return connection;
+}
+
+absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const std::filesystem::path& store,
+                                                             const std::string& program,
+                                                             ConnectOptions options) {
+  WS_ASSIGN_OR_RETURN(std::unique_ptr<StoreLease> lease, StoreLease::Acquire(store, program));
+  options.address = lease->server().address;
+  if (!lease->server().private_token.empty()) {
+    options.token = lease->server().private_token;
+    options.reconnect_for = {};  // Nobody will restart it at that address.
+  }
+  WS_ASSIGN_OR_RETURN(std::unique_ptr<Connection> connection, Connect(std::move(options)));
+  connection->lease_ = std::move(lease);
+  return connection;
+}
+
+absl::Status Connection::Call(const std::string& method, const Request& request, Reply& reply) {
+  const Deadline deadline = options_.timeout ? Deadline(After(*options_.timeout)) : std::nullopt;
+  Deadline give_up;
+  while (true) {
+    const absl::Status status = Try(method, request, reply, deadline);
+    if (!absl::IsUnavailable(status)) {
+      has_answered_ = true;
+      return status;
+    }
+    if (!give_up) give_up = After(options_.reconnect_for);
+    if (!has_answered_ || Clock::now() >= *give_up) {
+      return Unavailable("cannot reach a server at {}; is `warmstore serve` running there? ({})",
+                         Quoted(address()), MessageOf(status));
+    }
+    if (options_.interrupted && options_.interrupted()) return Cancelled("interrupted");
+    std::this_thread::sleep_for(kRetryInterval);
+  }
+}
+
+absl::Status Connection::Try(const std::string& method, const Request& request, Reply& reply,
+                             Deadline deadline) {
+  WS_ASSIGN_OR_RETURN(const std::unique_ptr<ClientStream> stream,
+                      channel_->StartCall(method, deadline, options_.interrupted));
+  // If the call itself ended early, its status says why.
+  if (absl::Status sent = request.SendTo(*stream); !sent.ok() && !absl::IsAborted(sent)) return sent;
+  stream->CloseSend();
+  reply.Reset();
+  while (std::optional<IncomingMessage> message = stream->Receive()) {
+    WS_ASSIGN_OR_RETURN(const ParsedMessage parsed, ParseMessage(*std::move(message)));
+    WS_RETURN_IF_ERROR(reply.Take(parsed));
+  }
+  return stream->Finish();
+}
+
+}  // namespace warmstore

@@ -1,0 +1,64 @@
+#include "client/transport/request.h"
+
+#include <algorithm>
+
+#include "wire/proto_fields.h"
+
+namespace warmstore {
+namespace {
+
+enum VocabularyField : uint8_t { kTokenEnds = 2, kTokenBytes = 3, kIds = 4 };
+
+std::string HeadOfNestedField(std::span<const int> path, size_t size) {
+  const std::string inner = path.size() > 1 ? HeadOfNestedField(path.subspan(1), size) : "";
+  std::string head;
+  AppendDelimiter(path.front(), inner.size() + size, head);
+  return head + inner;
+}
+
+}  // namespace
+
+void Request::AddMessage(std::string message) {
+  steps_.emplace_back([message = std::move(message)](MessageStream& stream, FrameWriter& frames) {
+    WS_RETURN_IF_ERROR(frames.Flush());
+    return stream.Send({message});
+  });
+}
+
+void Request::AddArray(std::vector<int> field_path, Bytes contents) {
+  steps_.emplace_back(
+      [path = std::move(field_path), contents](MessageStream& stream, FrameWriter& frames) {
+        WS_RETURN_IF_ERROR(frames.Flush());
+        for (size_t done = 0; done < contents.size(); done += kMessageBytes) {
+          const Bytes part = contents.subspan(done, std::min(kMessageBytes, contents.size() - done));
+          OutgoingMessage message{HeadOfNestedField(path, part.size()), TakeBlock(), part.size()};
+          CopyBytes(part, message.payload->data());
+          WS_RETURN_IF_ERROR(stream.Send(std::move(message)));
+        }
+        return absl::OkStatus();
+      });
+}
+
+void Request::AddVocabulary(const std::vector<int>& field_path, const Vocabulary& vocabulary) {
+  const auto add = [&](int field, Bytes contents) {
+    std::vector<int> path = field_path;
+    path.push_back(field);
+    AddArray(std::move(path), contents);
+  };
+  add(kTokenEnds, AsBytes(vocabulary.text.ends()));
+  add(kTokenBytes, vocabulary.text.bytes());
+  add(kIds, AsBytes(vocabulary.ids()));
+}
+
+void Request::AddPayload(ByteSource source) {
+  steps_.emplace_back(
+      [source = std::move(source)](MessageStream&, FrameWriter& frames) { return source(frames); });
+}
+
+absl::Status Request::SendTo(MessageStream& stream) const {
+  FrameWriter frames(stream);
+  for (const auto& step : steps_) WS_RETURN_IF_ERROR(step(stream, frames));
+  return frames.Flush();
+}
+
+}  // namespace warmstore

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "tensor/tensor_source.h"
+#include "tensor/vocabulary.h"
+#include "wire/frame.h"
+
+namespace warmstore {
+
+// All that a call sends, kept so that it can be sent again. Borrows the memory
+// that it is given.
+class Request {
+ public:
+  Request() = default;
+  explicit Request(std::string message) { AddMessage(std::move(message)); }
+
+  // One serialized request message.
+  void AddMessage(std::string message);
+
+  // The contents of a bytes field or a packed fixed-width one, in as many
+  // messages as they take. `field_path` has its number after those of the
+  // message fields that it is nested in.
+  void AddArray(std::vector<int> field_path, Bytes contents);
+
+  // The same for a warmstore.v1.Vocabulary field.
+  void AddVocabulary(const std::vector<int>& field_path, const Vocabulary& vocabulary);
+
+  // Bytes to send in frames, which neighbouring payloads share.
+  void AddPayload(ByteSource source);
+
+  absl::Status SendTo(MessageStream& stream) const;
+
+ private:
+  std::vector<std::function<absl::Status(MessageStream&, FrameWriter&)>> steps_;
+};
+
+}  // namespace warmstore

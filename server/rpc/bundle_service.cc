@@ -1,0 +1,110 @@
+#include <spdlog/spdlog.h>
+
+#include "server/rpc/call.h"
+#include "server/saving.h"
+#include "storage/tensor_reader.h"
+#include "storage/verify.h"
+
+namespace warmstore {
+namespace {
+
+absl::Status Save(ServerState& state, Call& call) {
+  Saving saving(state.store);
+  WS_RETURN_IF_ERROR(call.ForEachRequest<v1::SaveRequest>(
+      [&](const v1::SaveRequest& request, std::span<const Bytes> payload) {
+        return saving.Take(request, payload);
+      }));
+  v1::SaveResponse response;
+  WS_ASSIGN_OR_RETURN(*response.mutable_version(), std::move(saving).Commit());
+  spdlog::info("saved {}: {} tensors, {} bytes", RefOf(response.version()),
+               response.version().num_tensors(), response.version().byte_size());
+  return call.Reply(response);
+}
+
+absl::Status List(ServerState& state, Call& call) {
+  v1::ListRequest request;
+  WS_RETURN_IF_ERROR(call.ReadRequest(request));
+  WS_ASSIGN_OR_RETURN(auto versions, state.store.List(request.name()));
+  return call.ReplyInParts(v1::ListResponse(), &v1::ListResponse::mutable_versions, versions);
+}
+
+absl::Status Show(ServerState& state, Call& call) {
+  v1::ShowRequest request;
+  WS_RETURN_IF_ERROR(call.ReadRequest(request));
+  WS_ASSIGN_OR_RETURN(VersionReader version, state.store.Read(request.ref()));
+  v1::ShowResponse response;
+  *response.mutable_version() = version.info();
+  std::vector<stored::TensorRecord> records;
+  if (request.names().empty()) {
+    WS_ASSIGN_OR_RETURN(*response.mutable_metadata(), version.ReadMetadata());
+    if (request.version_only()) return call.Reply(response);
+    WS_ASSIGN_OR_RETURN(records, version.ListTensors());
+  }
+  for (const std::string& name : request.names()) {
+    WS_ASSIGN_OR_RETURN(records.emplace_back(), version.FindTensor(name, request.kind()));
+  }
+  std::vector<v1::TensorInfo> tensors;
+  tensors.reserve(records.size());
+  for (stored::TensorRecord& record : records) tensors.push_back(std::move(*record.mutable_info()));
+  return call.ReplyInParts(std::move(response), &v1::ShowResponse::mutable_tensors, tensors);
+}
+
+absl::Status Read(ServerState& state, Call& call) {
+  v1::ReadRequest request;
+  Buffer rows;
+  WS_RETURN_IF_ERROR(call.ForEachRequest<v1::ReadRequest>([&](v1::ReadRequest& part, auto) {
+    rows.Append(AsBytes(part.rows()));
+    part.clear_rows();
+    request.MergeFrom(part);
+    return absl::OkStatus();
+  }));
+  if (request.gather() ? request.selections_size() != 1 || request.selections(0).has_box()
+                       : rows.size() > 0) {
+    return InvalidArgument("rows need `gather` and exactly one selection, without a box");
+  }
+
+  WS_ASSIGN_OR_RETURN(VersionReader version, state.store.Read(request.ref(), request.version_id()));
+  FrameWriter frames(call);
+  uint32_t target = 0;
+  for (const v1::Selection& selection : request.selections()) {
+    WS_ASSIGN_OR_RETURN(auto tensor, TensorReader::Open(version, selection.name(), selection.kind()));
+    const Box box = selection.has_box() ? FromProto(selection.box()) : Box::Whole(tensor.shape());
+    frames.SetTarget(target++);
+    WS_RETURN_IF_ERROR(request.gather() ? tensor.Gather(rows.As<int64_t>(), frames)
+                                        : tensor.Read(box, frames));
+  }
+  return frames.Flush();
+}
+
+absl::Status Delete(ServerState& state, Call& call) {
+  v1::DeleteRequest request;
+  WS_RETURN_IF_ERROR(call.ReadRequest(request));
+  WS_RETURN_IF_ERROR(state.store.Delete(request.ref(), request.version_id()));
+  spdlog::info("deleted {}", request.ref());
+  return call.Reply(v1::DeleteResponse());
+}
+
+absl::Status VerifyVersions(ServerState& state, Call& call) {
+  v1::VerifyRequest request;
+  WS_RETURN_IF_ERROR(call.ReadRequest(request));
+  WS_ASSIGN_OR_RETURN(v1::VerifyResponse findings,
+                      Verify(state.store, request.ref(), [&] { return call.CheckAlive(); }));
+  auto damage = std::move(*findings.mutable_damage());
+  findings.clear_damage();
+  return call.ReplyInParts(std::move(findings), &v1::VerifyResponse::mutable_damage, damage);
+}
+
+}  // namespace
+
+std::vector<Method> BundleServiceMethods() {
+  return {
+      {"/warmstore.v1.BundleService/Save", Save},
+      {"/warmstore.v1.BundleService/List", List},
+      {"/warmstore.v1.BundleService/Show", Show},
+      {"/warmstore.v1.BundleService/Read", Read},
+      {"/warmstore.v1.BundleService/Delete", Delete},
+      {"/warmstore.v1.BundleService/Verify", VerifyVersions},
+  };
+}
+
+}  // namespace warmstore

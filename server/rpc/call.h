@@ -1,0 +1,73 @@
+// What a handler sees of gRPC.
+#pragma once
+
+#include <google/protobuf/message_lite.h>
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "storage/store.h"
+#include "wire/frame.h"
+
+namespace warmstore {
+
+// One authenticated call.
+class Call : public MessageStream {
+ public:
+  // Fails once the client has gone or its deadline has passed.
+  virtual absl::Status CheckAlive() const = 0;
+
+  // Passes each request message to `take(Request&, payload)`, to the stream's end.
+  template <typename Request, typename Take>
+  absl::Status ForEachRequest(const Take& take) {
+    Request request;
+    while (std::optional<IncomingMessage> message = Receive()) {
+      WS_ASSIGN_OR_RETURN(const ParsedMessage parsed, ParseMessage(*std::move(message)));
+      WS_RETURN_IF_ERROR(Parse(parsed.fields, request));
+      WS_RETURN_IF_ERROR(take(request, std::span<const Bytes>(parsed.payload)));
+    }
+    return CheckAlive();
+  }
+
+  // For methods that take one message.
+  absl::Status ReadRequest(google::protobuf::MessageLite& request);
+
+  absl::Status Reply(const google::protobuf::MessageLite& response) {
+    return Send({response.SerializeAsString()});
+  }
+
+  // Sends `response` with all of `items` in its repeated `field`, in as many
+  // messages as that takes. Its other fields go in the first.
+  template <typename Response, typename Field, typename Items>
+  absl::Status ReplyInParts(Response response, Field* (Response::*field)(), Items& items) {
+    size_t size = 0;
+    for (auto& item : items) {
+      size += item.ByteSizeLong();
+      *(response.*field)()->Add() = std::move(item);
+      if (size < kMessageBytes) continue;
+      WS_RETURN_IF_ERROR(Reply(response));
+      response.Clear();
+      size = 0;
+    }
+    return Reply(response);
+  }
+
+ private:
+  static absl::Status Parse(const std::string& bytes, google::protobuf::MessageLite& request);
+};
+
+// What handlers share.
+struct ServerState {
+  Store& store;
+};
+
+struct Method {
+  const char* path;
+  absl::Status (*handle)(ServerState&, Call&);
+};
+
+std::vector<Method> BundleServiceMethods();
+std::vector<Method> RemapServiceMethods();
+
+}  // namespace warmstore

@@ -1,0 +1,223 @@
+// Keys, with numbers big-endian so that they sort:
+//   b NAME 00 STEP                  VersionRecord
+//   f FILE_ID VERSION_ID            (empty)
+//   v VERSION_ID i                  VersionRecord
+//   v VERSION_ID s POSITION ROW N   Slice
+//   v VERSION_ID t KIND NAME        TensorRecord
+//   v VERSION_ID z                  Manifest with only the metadata
+// The last key also stops a scan from running on into a deleted version's
+// tombstones.
+#include "storage/catalog.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+#include "leveldb/db.h"
+#include "leveldb/write_batch.h"
+#include "storage/leveldb_env.h"
+#include "storage/manifest.h"
+#include "tensor/errors.h"
+
+namespace warmstore {
+namespace {
+
+std::string BigEndian(uint64_t number) {
+  std::string bytes;
+  AppendLittleEndian(__builtin_bswap64(number), bytes);
+  return bytes;
+}
+
+std::string BundlePrefix(const std::string& name) { return "b" + name + '\0'; }
+std::string StepKey(const std::string& name, uint64_t step) {
+  return BundlePrefix(name) + BigEndian(step);
+}
+std::string FileKey(const std::string& file_id, const std::string& version_id) {
+  return "f" + file_id + version_id;
+}
+std::string VersionKey(const std::string& id, char part) { return "v" + id + part; }
+std::string TensorKey(const std::string& id, v1::TensorKind kind, const std::string& name) {
+  return VersionKey(id, 't') + static_cast<char>(kind) + name;
+}
+std::string RowKey(const std::string& id, uint32_t position, int64_t row) {
+  return VersionKey(id, 's') + BigEndian(position) + BigEndian(row);
+}
+
+template <typename Record>
+absl::StatusOr<Record> Parse(const leveldb::Slice& value) {
+  Record record;
+  if (record.ParseFromArray(value.data(), static_cast<int>(value.size()))) return record;
+  return DataLoss("the catalog is damaged: a record is malformed");
+}
+
+void AddTensors(const stored::Manifest& manifest, leveldb::WriteBatch& batch) {
+  const std::string& id = manifest.version().id();
+  absl::flat_hash_map<std::string, int> positions;
+  stored::TensorRecord record;
+  for (int position = 0; position < manifest.tensors_size(); ++position) {
+    const v1::TensorInfo& info = manifest.tensors(position).info();
+    const std::string key = TensorKey(id, info.kind(), info.name());
+    positions[key] = position;
+    const int owner =
+        info.alias_of().empty() ? position : positions[TensorKey(id, info.kind(), info.alias_of())];
+    const stored::Tensor& contents = manifest.tensors(owner);
+
+    int64_t tallest = 1;
+    for (int i = 0; i < contents.slices_size(); ++i) {
+      const stored::Slice& slice = contents.slices(i);
+      const bool is_scalar = slice.box().size().empty();
+      if (!is_scalar) tallest = std::max(tallest, slice.box().size(0));
+      if (owner != position) continue;
+      batch.Put(RowKey(id, position, is_scalar ? 0 : slice.box().start(0)) + BigEndian(i),
+                slice.SerializeAsString());
+    }
+    *record.mutable_info() = info;
+    *record.mutable_patches() = contents.patches();
+    record.set_position(position);
+    record.set_slice_owner(owner);
+    record.set_tallest_slice(tallest);
+    batch.Put(key, record.SerializeAsString());
+  }
+}
+
+leveldb::ReadOptions Verified() {
+  leveldb::ReadOptions options;
+  options.verify_checksums = true;
+  return options;
+}
+
+}  // namespace
+
+CatalogView::CatalogView(std::shared_ptr<leveldb::DB> database)
+    : database_(std::move(database)), cursor_(database_->NewIterator(Verified())) {}
+CatalogView::CatalogView(CatalogView&&) noexcept = default;
+CatalogView::~CatalogView() = default;
+
+template <typename Record>
+absl::StatusOr<std::optional<Record>> CatalogView::Find(const std::string& key) {
+  cursor_->Seek(key);
+  WS_RETURN_IF_ERROR(FromLevelDb(cursor_->status()));
+  if (!cursor_->Valid() || cursor_->key() != key) return std::nullopt;
+  return Parse<Record>(cursor_->value());
+}
+
+template <typename Record>
+absl::StatusOr<std::vector<Record>> CatalogView::Scan(const std::string& begin,
+                                                      const std::string& end) {
+  std::vector<Record> records;
+  for (cursor_->Seek(begin); cursor_->Valid() && cursor_->key().compare(end) < 0; cursor_->Next()) {
+    WS_ASSIGN_OR_RETURN(records.emplace_back(), Parse<Record>(cursor_->value()));
+  }
+  // LevelDB skips a damaged block, and says so only here.
+  WS_RETURN_IF_ERROR(FromLevelDb(cursor_->status()));
+  return records;
+}
+
+absl::StatusOr<std::optional<stored::VersionRecord>> CatalogView::FindVersion(const Ref& ref) {
+  if (ref.step) return Find<stored::VersionRecord>(StepKey(ref.name, *ref.step));
+  cursor_->Seek(StepKey(ref.name, UINT64_MAX));
+  if (cursor_->Valid()) {
+    cursor_->Prev();
+  } else {
+    cursor_->SeekToLast();
+  }
+  WS_RETURN_IF_ERROR(FromLevelDb(cursor_->status()));
+  if (!cursor_->Valid() || !cursor_->key().starts_with(BundlePrefix(ref.name))) return std::nullopt;
+  return Parse<stored::VersionRecord>(cursor_->value());
+}
+
+absl::StatusOr<std::optional<stored::VersionRecord>> CatalogView::FindVersionById(
+    const std::string& id) {
+  return Find<stored::VersionRecord>(VersionKey(id, 'i'));
+}
+
+absl::StatusOr<std::vector<stored::VersionRecord>> CatalogView::ListVersions(
+    const std::string& name) {
+  if (name.empty()) return Scan<stored::VersionRecord>("b", "c");
+  return Scan<stored::VersionRecord>(StepKey(name, 0), StepKey(name, UINT64_MAX));
+}
+
+absl::StatusOr<bool> CatalogView::IsDataFileUsed(const std::string& file_id) {
+  const std::string prefix = FileKey(file_id, "");
+  cursor_->Seek(prefix);
+  WS_RETURN_IF_ERROR(FromLevelDb(cursor_->status()));
+  return cursor_->Valid() && cursor_->key().starts_with(prefix);
+}
+
+absl::StatusOr<Metadata> CatalogView::ReadMetadata(const std::string& version_id) {
+  WS_ASSIGN_OR_RETURN(const auto manifest, Find<stored::Manifest>(VersionKey(version_id, 'z')));
+  return manifest ? manifest->metadata() : Metadata();
+}
+
+absl::StatusOr<std::optional<stored::TensorRecord>> CatalogView::FindTensor(
+    const std::string& version_id, v1::TensorKind kind, const std::string& name) {
+  return Find<stored::TensorRecord>(TensorKey(version_id, kind, name));
+}
+
+absl::StatusOr<std::vector<stored::TensorRecord>> CatalogView::ListTensors(
+    const std::string& version_id) {
+  WS_ASSIGN_OR_RETURN(
+      auto by_name,
+      Scan<stored::TensorRecord>(VersionKey(version_id, 't'), VersionKey(version_id, 't' + 1)));
+  std::vector<stored::TensorRecord> tensors(by_name.size());
+  for (stored::TensorRecord& tensor : by_name) {
+    if (tensor.position() >= tensors.size()) return DataLoss("the catalog lacks a tensor");
+    tensors[tensor.position()] = std::move(tensor);
+  }
+  return tensors;
+}
+
+absl::StatusOr<std::vector<stored::Slice>> CatalogView::FindSlices(
+    const std::string& version_id, const stored::TensorRecord& tensor, int64_t begin, int64_t end) {
+  const int64_t earliest = std::max<int64_t>(0, begin - tensor.tallest_slice() + 1);
+  return Scan<stored::Slice>(RowKey(version_id, tensor.slice_owner(), earliest),
+                             RowKey(version_id, tensor.slice_owner(), end));
+}
+
+absl::StatusOr<Catalog> Catalog::Open(const StoreFolder& folder) {
+  const std::shared_ptr<leveldb::Env> env = MakeLevelDbEnv(folder.files());
+  leveldb::Options options;
+  options.env = env.get();
+  options.create_if_missing = true;
+  options.paranoid_checks = true;
+  options.max_open_files = 200;
+  leveldb::DB* database = nullptr;
+  WS_RETURN_IF_ERROR(FromLevelDb(leveldb::DB::Open(options, folder.CatalogFolder(), &database)));
+  return Catalog({database, [env](leveldb::DB* closing) { delete closing; }});
+}
+
+absl::Status Catalog::Add(const stored::Manifest& manifest) {
+  const v1::VersionInfo& version = manifest.version();
+  leveldb::WriteBatch batch;
+  stored::VersionRecord record;
+  *record.mutable_version() = version;
+  for (const std::string& file_id : DataFilesOf(manifest)) {
+    record.add_file_ids(file_id);
+    batch.Put(FileKey(file_id, version.id()), "");
+  }
+  batch.Put(StepKey(version.name(), version.step()), record.SerializeAsString());
+  batch.Put(VersionKey(version.id(), 'i'), record.SerializeAsString());
+  AddTensors(manifest, batch);
+  stored::Manifest metadata;
+  *metadata.mutable_metadata() = manifest.metadata();
+  batch.Put(VersionKey(version.id(), 'z'), metadata.SerializeAsString());
+  return FromLevelDb(database_->Write({}, &batch));
+}
+
+absl::Status Catalog::Remove(const stored::VersionRecord& record) {
+  const v1::VersionInfo& version = record.version();
+  leveldb::WriteBatch batch;
+  batch.Delete(StepKey(version.name(), version.step()));
+  for (const std::string& file_id : record.file_ids()) batch.Delete(FileKey(file_id, version.id()));
+  const CatalogView view = View();
+  leveldb::Iterator& cursor = *view.cursor_;
+  const std::string last = VersionKey(version.id(), 'z');
+  for (cursor.Seek(VersionKey(version.id(), 'i')); cursor.Valid() && cursor.key().compare(last) < 0;
+       cursor.Next()) {
+    batch.Delete(cursor.key());
+  }
+  WS_RETURN_IF_ERROR(FromLevelDb(cursor.status()));
+  batch.Delete(last);
+  return FromLevelDb(database_->Write({}, &batch));
+}
+
+}  // namespace warmstore

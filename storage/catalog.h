@@ -1,0 +1,76 @@
+// The LevelDB index of the manifests, which every read goes through.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "storage/ref.h"
+#include "storage/store_folder.h"
+#include "store_format.pb.h"
+
+namespace leveldb {
+class DB;
+class Env;
+class Iterator;
+}  // namespace leveldb
+
+namespace warmstore {
+
+using Metadata = google::protobuf::Map<std::string, v1::Value>;
+
+// The catalog as it stood at one moment. For one thread at a time.
+class CatalogView {
+ public:
+  explicit CatalogView(std::shared_ptr<leveldb::DB> database);
+  CatalogView(CatalogView&&) noexcept;
+  ~CatalogView();
+
+  absl::StatusOr<std::optional<stored::VersionRecord>> FindVersion(const Ref& ref);
+  absl::StatusOr<std::optional<stored::VersionRecord>> FindVersionById(const std::string& id);
+  // By name and then step. An empty name lists every bundle.
+  absl::StatusOr<std::vector<stored::VersionRecord>> ListVersions(const std::string& name);
+  absl::StatusOr<bool> IsDataFileUsed(const std::string& file_id);
+
+  absl::StatusOr<Metadata> ReadMetadata(const std::string& version_id);
+  absl::StatusOr<std::optional<stored::TensorRecord>> FindTensor(const std::string& version_id,
+                                                                 v1::TensorKind kind,
+                                                                 const std::string& name);
+  // In the order in which they were saved.
+  absl::StatusOr<std::vector<stored::TensorRecord>> ListTensors(const std::string& version_id);
+  // The slices that may hold any row in [begin, end), ordered by their first row.
+  absl::StatusOr<std::vector<stored::Slice>> FindSlices(const std::string& version_id,
+                                                        const stored::TensorRecord& tensor,
+                                                        int64_t begin, int64_t end);
+
+ private:
+  friend class Catalog;
+
+  template <typename Record>
+  absl::StatusOr<std::optional<Record>> Find(const std::string& key);
+  template <typename Record>
+  absl::StatusOr<std::vector<Record>> Scan(const std::string& begin, const std::string& end);
+
+  std::shared_ptr<leveldb::DB> database_;
+  std::unique_ptr<leveldb::Iterator> cursor_;
+};
+
+// Thread-safe. Each change is atomic, but none is synced: a commit is durable
+// through its manifest.
+class Catalog {
+ public:
+  static absl::StatusOr<Catalog> Open(const StoreFolder& folder);
+
+  CatalogView View() const { return CatalogView(database_); }
+
+  absl::Status Add(const stored::Manifest& manifest);
+  absl::Status Remove(const stored::VersionRecord& record);
+
+ private:
+  explicit Catalog(std::shared_ptr<leveldb::DB> database) : database_(std::move(database)) {}
+
+  std::shared_ptr<leveldb::DB> database_;
+};
+
+}  // namespace warmstore

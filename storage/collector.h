@@ -1,0 +1,63 @@
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "storage/catalog.h"
+
+namespace warmstore {
+
+// Removes a data file once no version, read or upload needs it. Thread-safe.
+class Collector {
+ public:
+  // Keeps data files for as long as it lives.
+  class Pin {
+   public:
+    Pin(Pin&& other) noexcept
+        : collector_(other.collector_), file_ids_(std::exchange(other.file_ids_, {})) {}
+    ~Pin() { collector_.Unpin(file_ids_); }
+
+   private:
+    friend class Collector;
+    Pin(Collector& collector, std::vector<std::string> file_ids)
+        : collector_(collector), file_ids_(std::move(file_ids)) {}
+
+    Collector& collector_;
+    std::vector<std::string> file_ids_;
+  };
+
+  Collector(const StoreFolder& folder, const Catalog& catalog)
+      : folder_(folder), catalog_(catalog) {}
+
+  // To pin a version's files safely, pin them and then check that it is still listed.
+  Pin Keep(std::vector<std::string> file_ids);
+
+  // Removes these files, now or when they are unpinned, unless a version uses them.
+  void Release(const std::vector<std::string>& file_ids);
+
+  // Releases every data file. While a manifest is damaged nobody knows which
+  // files it needs, so nothing is removed until a sweep finds none that is.
+  absl::Status Sweep();
+
+  // Removes nothing more until the store is opened again.
+  void Halt();
+
+ private:
+  struct Use {
+    int pins = 0;
+    bool released = false;
+  };
+
+  void Unpin(const std::vector<std::string>& file_ids);
+
+  const StoreFolder& folder_;
+  const Catalog& catalog_;
+  std::mutex mutex_;
+  absl::flat_hash_map<std::string, Use> uses_;
+  bool has_damage_ = true;
+  bool halted_ = false;
+};
+
+}  // namespace warmstore

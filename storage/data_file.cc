@@ -1,0 +1,120 @@
+#include "storage/data_file.h"
+
+#include <algorithm>
+
+#include "storage/sealed_record.h"
+#include "tensor/crc32c.h"
+#include "tensor/errors.h"
+#include "tensor/random_id.h"
+
+namespace warmstore {
+namespace {
+
+constexpr uint32_t kBlockSize = 16 << 10;
+constexpr size_t kWriteSize = size_t{1} << 20;
+
+}  // namespace
+
+uint64_t StoredSize(const stored::Segment& segment) {
+  const uint64_t blocks = (segment.size() + segment.block_size() - 1) / segment.block_size();
+  return segment.size() + blocks * sizeof(uint32_t);
+}
+
+absl::StatusOr<std::shared_ptr<const DataFile>> DataFile::Open(const StoreFolder& folder,
+                                                               const std::string& file_id) {
+  auto data_file = std::make_shared<DataFile>();
+  absl::StatusOr<std::unique_ptr<File>> file = folder.files().Open(folder.DataFilePath(file_id));
+  if (absl::IsNotFound(file.status())) return DataLoss("data file {} is missing", Hex(file_id));
+  WS_ASSIGN_OR_RETURN(data_file->file_, std::move(file));
+
+  stored::DataFileHeader header;
+  const absl::StatusOr<uint64_t> header_size = Unseal(kDataFileMagic, data_file->file(), header);
+  if (!header_size.ok()) return Annotate(header_size.status(), "data file " + Hex(file_id));
+  if (header.file_id() != file_id) {
+    return DataLoss("data file {} has been replaced by {}", Hex(file_id), Hex(header.file_id()));
+  }
+  uint64_t position = *header_size;
+  for (const stored::DataFileHeader::Extent& kept : header.kept()) {
+    data_file->extents_.push_back({kept.offset(), kept.size(), position});
+    position += kept.size();
+  }
+  if (header.kept().empty()) data_file->extents_.push_back({0, UINT64_MAX, position});
+  return data_file;
+}
+
+absl::StatusOr<uint64_t> DataFile::Locate(const stored::Segment& segment) const {
+  auto extent = std::ranges::upper_bound(extents_, segment.offset(), {}, &Extent::offset);
+  if (extent != extents_.begin()) {
+    --extent;
+    const uint64_t skipped = segment.offset() - extent->offset;
+    if (skipped + StoredSize(segment) <= extent->size) return extent->position + skipped;
+  }
+  return DataLoss("data file {} lacks the segment at {}", Hex(segment.file_id()), segment.offset());
+}
+
+DataFileWriter::DataFileWriter(const StoreFolder& folder, std::string file_id)
+    : folder_(folder), file_id_(std::move(file_id)) {
+  stored::DataFileHeader header;
+  header.set_file_id(file_id_);
+  staged_.Append(AsBytes(Seal(kDataFileMagic, header)));
+}
+
+stored::Segment DataFileWriter::Reserve(uint64_t size) {
+  stored::Segment segment;
+  segment.set_file_id(file_id_);
+  segment.set_offset(next_offset_);
+  segment.set_size(size);
+  segment.set_block_size(kBlockSize);
+  next_offset_ += StoredSize(segment);
+  pending_sizes_.push_back(size);
+  return segment;
+}
+
+absl::Status DataFileWriter::Append(Bytes bytes) {
+  while (!bytes.empty()) {
+    const uint64_t block_bytes_done = segment_bytes_done_ % kBlockSize;
+    const Bytes part = bytes.first(std::min({bytes.size(), kBlockSize - block_bytes_done,
+                                             pending_sizes_.front() - segment_bytes_done_}));
+    if (block_bytes_done == 0) checksums_.push_back(0);
+    checksums_.back() = Crc32c(part, checksums_.back());
+    WS_RETURN_IF_ERROR(Write(part));
+    bytes = bytes.subspan(part.size());
+    segment_bytes_done_ += part.size();
+    if (segment_bytes_done_ == pending_sizes_.front()) {
+      WS_RETURN_IF_ERROR(Write(AsBytes(checksums_)));
+      checksums_.clear();
+      pending_sizes_.pop_front();
+      segment_bytes_done_ = 0;
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status DataFileWriter::Finish() {
+  if (next_offset_ == 0) return absl::OkStatus();
+  WS_RETURN_IF_ERROR(Flush());
+  WS_RETURN_IF_ERROR(file_->Sync());
+  return folder_.files().SyncFolder(folder_.DataFolder());
+}
+
+// Whole, aligned writes let the kernel cache the file in large pages.
+absl::Status DataFileWriter::Write(Bytes bytes) {
+  while (!bytes.empty()) {
+    const size_t size = std::min(bytes.size(), kWriteSize - staged_.size());
+    staged_.Append(bytes.first(size));
+    bytes = bytes.subspan(size);
+    if (staged_.size() == kWriteSize) WS_RETURN_IF_ERROR(Flush());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status DataFileWriter::Flush() {
+  if (!file_) {
+    WS_ASSIGN_OR_RETURN(file_, folder_.files().Create(folder_.DataFilePath(file_id_)));
+  }
+  WS_RETURN_IF_ERROR(file_->Append(AsBytes(staged_)));
+  staged_.Resize(0);
+  return absl::OkStatus();
+}
+
+}  // namespace warmstore

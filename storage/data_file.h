@@ -1,0 +1,69 @@
+// Data files: immutable, and holding the segments of one upload.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "storage/store_folder.h"
+#include "store_format.pb.h"
+#include "tensor/buffer.h"
+
+namespace warmstore {
+
+// The room that a segment takes, with its checksums.
+uint64_t StoredSize(const stored::Segment& segment);
+
+// An open data file. Thread-safe.
+class DataFile {
+ public:
+  // Returns DATA_LOSS if the file is missing or is not the one asked for.
+  static absl::StatusOr<std::shared_ptr<const DataFile>> Open(const StoreFolder& folder,
+                                                              const std::string& file_id);
+
+  const File& file() const { return *file_; }
+
+  // Where in the file the segment lies.
+  absl::StatusOr<uint64_t> Locate(const stored::Segment& segment) const;
+
+ private:
+  struct Extent {
+    uint64_t offset;
+    uint64_t size;
+    uint64_t position;
+  };
+
+  std::unique_ptr<File> file_;
+  std::vector<Extent> extents_;
+};
+
+// Writes one data file from start to end, adding each segment's checksums.
+class DataFileWriter {
+ public:
+  DataFileWriter(const StoreFolder& folder, std::string file_id);
+
+  // Announces the next segment, which must not be empty.
+  stored::Segment Reserve(uint64_t size);
+
+  // Takes the announced segments' bytes in order, and no more.
+  absl::Status Append(Bytes bytes);
+
+  // Makes the file and its name durable. Without segments, no file is made.
+  absl::Status Finish();
+
+ private:
+  absl::Status Write(Bytes bytes);
+  absl::Status Flush();
+
+  const StoreFolder& folder_;
+  std::string file_id_;
+  std::unique_ptr<File> file_;
+  Buffer staged_;
+  uint64_t next_offset_ = 0;
+  std::deque<uint64_t> pending_sizes_;
+  uint64_t segment_bytes_done_ = 0;
+  std::vector<uint32_t> checksums_;
+};
+
+}  // namespace warmstore

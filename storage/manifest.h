@@ -1,0 +1,23 @@
+// Manifests: one file for each version, and the truth about what a store holds.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "storage/store_folder.h"
+#include "store_format.pb.h"
+
+namespace warmstore {
+
+// Each returns once its change is durable. After an error the manifest may or
+// may not be there.
+absl::Status PublishManifest(const StoreFolder& folder, const stored::Manifest& manifest);
+absl::Status RemoveManifest(const StoreFolder& folder, const v1::VersionInfo& version);
+
+absl::StatusOr<stored::Manifest> ReadManifest(const StoreFolder& folder,
+                                              const v1::VersionInfo& version);
+
+// The ids of the data files that the version needs, each once.
+std::vector<std::string> DataFilesOf(const stored::Manifest& manifest);
+
+}  // namespace warmstore

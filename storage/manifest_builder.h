@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "storage/catalog.h"
+
+namespace warmstore {
+
+// Gathers a new version's tensors, and checks that they make a whole.
+class ManifestBuilder {
+ public:
+  absl::Status SetMetadata(const Metadata& metadata);
+
+  // Returns INVALID_ARGUMENT, naming the tensor, if its name is taken, its
+  // slices do not tile it, or it is an alias of nothing like it.
+  absl::Status Add(stored::Tensor tensor);
+
+  stored::Manifest Build() && { return std::move(manifest_); }
+
+ private:
+  absl::Status Complete(stored::Tensor& tensor) const;
+
+  stored::Manifest manifest_;
+  absl::flat_hash_map<std::pair<int, std::string>, int> positions_;
+  size_t manifest_bytes_ = 0;
+};
+
+}  // namespace warmstore

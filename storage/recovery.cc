@@ -1,0 +1,75 @@
+#include "storage/recovery.h"
+
+#include <spdlog/spdlog.h>
+
+#include <map>
+
+#include "proto/conversions.h"
+#include "storage/manifest.h"
+#include "tensor/errors.h"
+
+namespace warmstore {
+namespace {
+
+using VersionsByPath = std::map<std::string, v1::VersionInfo>;
+
+absl::StatusOr<VersionsByPath> ListManifests(const StoreFolder& folder) {
+  // A commit that was cut short may have left a name that is not yet durable,
+  // or a delete one that is not yet durably gone. Settle both before acting.
+  WS_RETURN_IF_ERROR(folder.files().SyncFolder(folder.ManifestFolder()));
+  WS_ASSIGN_OR_RETURN(const auto names, folder.files().List(folder.ManifestFolder()));
+  VersionsByPath versions;
+  std::map<std::string, std::string> names_by_ref;
+  for (const std::string& name : names) {
+    if (name.starts_with('.')) continue;
+    const std::optional<v1::VersionInfo> version = StoreFolder::ParseManifestName(name);
+    if (!version) {
+      return DataLoss("{} in {} is not named like a manifest; restore its name, or move it away",
+                      Quoted(name), Quoted(folder.ManifestFolder()));
+    }
+    if (const auto [other, is_new] = names_by_ref.emplace(RefOf(*version), name); !is_new) {
+      return DataLoss("{} and {} in {} claim the same step; move one away", Quoted(name),
+                      Quoted(other->second), Quoted(folder.ManifestFolder()));
+    }
+    versions[folder.ManifestPath(*version)] = *version;
+  }
+  return versions;
+}
+
+absl::Status Index(const StoreFolder& folder, const v1::VersionInfo& version, Catalog& catalog) {
+  const absl::StatusOr<stored::Manifest> manifest = ReadManifest(folder, version);
+  if (manifest.ok()) return catalog.Add(*manifest);
+  spdlog::error("{} is damaged: {}", RefOf(version), MessageOf(manifest.status()));
+  stored::Manifest placeholder;
+  *placeholder.mutable_version() = version;
+  placeholder.mutable_version()->set_damage(MessageOf(manifest.status()));
+  return catalog.Add(placeholder);
+}
+
+absl::StatusOr<Catalog> OpenAndCatchUp(const StoreFolder& folder, VersionsByPath unindexed) {
+  WS_ASSIGN_OR_RETURN(Catalog catalog, Catalog::Open(folder));
+  WS_ASSIGN_OR_RETURN(const auto records, catalog.View().ListVersions(""));
+  for (const stored::VersionRecord& record : records) {
+    const auto found = unindexed.find(folder.ManifestPath(record.version()));
+    if (found == unindexed.end()) {
+      return DataLoss("it lists {}, which has no manifest", RefOf(record.version()));
+    }
+    // A damaged manifest is read again, in case it has been restored.
+    if (record.version().damage().empty()) unindexed.erase(found);
+  }
+  for (const auto& [path, version] : unindexed) WS_RETURN_IF_ERROR(Index(folder, version, catalog));
+  return catalog;
+}
+
+}  // namespace
+
+absl::StatusOr<Catalog> RecoverCatalog(const StoreFolder& folder) {
+  WS_ASSIGN_OR_RETURN(const VersionsByPath versions, ListManifests(folder));
+  absl::StatusOr<Catalog> catalog = OpenAndCatchUp(folder, versions);
+  if (catalog.ok()) return catalog;
+  spdlog::warn("rebuilding the catalog: {}", MessageOf(catalog.status()));
+  WS_RETURN_IF_ERROR(folder.Empty(folder.CatalogFolder()));
+  return OpenAndCatchUp(folder, versions);
+}
+
+}  // namespace warmstore

@@ -1,0 +1,189 @@
+#include "storage/store.h"
+
+#include <spdlog/spdlog.h>
+
+#include <chrono>
+
+#include "storage/manifest.h"
+#include "storage/near_names.h"
+#include "storage/recovery.h"
+#include "tensor/random_id.h"
+
+namespace warmstore {
+namespace {
+
+int64_t NowMicros() {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  return std::chrono::duration_cast<std::chrono::microseconds>(now).count();
+}
+
+std::vector<std::string> FileIdsOf(const stored::VersionRecord& record) {
+  return {record.file_ids().begin(), record.file_ids().end()};
+}
+
+absl::StatusOr<int64_t> ChooseStep(CatalogView catalog, const Ref& ref) {
+  if (ref.step) return *ref.step;
+  WS_ASSIGN_OR_RETURN(const auto latest, catalog.FindVersion(ref));
+  if (!latest) return 0;
+  if (latest->version().step() < INT64_MAX) return latest->version().step() + 1;
+  return InvalidArgument("no step follows {}; give one", RefOf(latest->version()));
+}
+
+}  // namespace
+
+// The sole right to change what `key` names. Other bundles are not held up.
+class Store::Turn {
+ public:
+  Turn(Store& store, std::string key) : store_(store), key_(std::move(key)) {
+    std::unique_lock lock(store_.mutex_);
+    store_.turn_ended_.wait(lock, [&] { return store_.turns_.insert(key_).second; });
+  }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() {
+    const std::lock_guard lock(store_.mutex_);
+    store_.turns_.erase(key_);
+    store_.turn_ended_.notify_all();
+  }
+
+ private:
+  Store& store_;
+  std::string key_;
+};
+
+absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& path, FileSystem& files) {
+  WS_ASSIGN_OR_RETURN(std::unique_ptr<StoreFolder> folder, StoreFolder::Open(files, path));
+  WS_ASSIGN_OR_RETURN(Catalog catalog, RecoverCatalog(*folder));
+  std::unique_ptr<Store> store(new Store(std::move(folder), std::move(catalog)));
+  WS_RETURN_IF_ERROR(store->collector_.Sweep());
+  return store;
+}
+
+absl::StatusOr<std::vector<v1::VersionInfo>> Store::List(const std::string& name) const {
+  if (!name.empty()) WS_RETURN_IF_ERROR(Ref{name}.Check());
+  WS_ASSIGN_OR_RETURN(auto records, catalog_.View().ListVersions(name));
+  std::vector<v1::VersionInfo> versions;
+  versions.reserve(records.size());
+  for (stored::VersionRecord& record : records) {
+    versions.push_back(std::move(*record.mutable_version()));
+  }
+  return versions;
+}
+
+absl::StatusOr<stored::VersionRecord> Store::Find(CatalogView& catalog, const Ref& ref,
+                                                  const std::string& id) const {
+  WS_ASSIGN_OR_RETURN(auto record, catalog.FindVersion(ref));
+  if (record && (id.empty() || id == record->version().id())) return *std::move(record);
+  if (!id.empty()) return NotFound("{} has been deleted or replaced", ref.ToString());
+  WS_ASSIGN_OR_RETURN(const auto latest, catalog.FindVersion({ref.name}));
+  if (latest) {
+    return NotFound("there is no {}; the latest is {}", ref.ToString(), RefOf(latest->version()));
+  }
+  WS_ASSIGN_OR_RETURN(const auto versions, List(""));
+  std::vector<std::string> names;
+  for (const v1::VersionInfo& version : versions) {
+    if (names.empty() || names.back() != version.name()) names.push_back(version.name());
+  }
+  return NotFound("there is no bundle named {}{}", Quoted(ref.name),
+                  SuggestNearNames(ref.name, names));
+}
+
+absl::StatusOr<VersionReader> Store::Read(std::string_view ref, const std::string& id) {
+  WS_ASSIGN_OR_RETURN(const Ref parsed, Ref::Parse(ref));
+  while (true) {
+    CatalogView before = catalog_.View();
+    WS_ASSIGN_OR_RETURN(const stored::VersionRecord record, Find(before, parsed, id));
+    const v1::VersionInfo& version = record.version();
+    if (!version.damage().empty()) {
+      return DataLoss("{} is damaged: {}", RefOf(version), version.damage());
+    }
+    Collector::Pin pin = collector_.Keep(FileIdsOf(record));
+    // A delete between the look-up and the pin may have taken the files.
+    CatalogView after = catalog_.View();
+    WS_ASSIGN_OR_RETURN(const auto still, after.FindVersion({version.name(), version.step()}));
+    if (still && still->version().id() == version.id() && FileIdsOf(*still) == FileIdsOf(record)) {
+      return VersionReader(*folder_, std::move(after), version, std::move(pin));
+    }
+  }
+}
+
+absl::StatusOr<std::optional<v1::VersionInfo>> Store::Precheck(
+    const VersionIdentity& identity) const {
+  const Ref& ref = identity.ref;
+  WS_RETURN_IF_ERROR(ref.Check());
+  if (identity.id.size() != kIdBytes) {
+    return InvalidArgument("version_id has {} bytes, and needs {}", identity.id.size(), kIdBytes);
+  }
+  WS_RETURN_IF_ERROR(CheckWritable());
+  CatalogView catalog = catalog_.View();
+  WS_ASSIGN_OR_RETURN(const auto earlier, catalog.FindVersionById(identity.id));
+  if (earlier) {
+    const v1::VersionInfo& version = earlier->version();
+    if (version.name() == ref.name && version.step() == ref.step.value_or(version.step())) {
+      return version;
+    }
+    return AlreadyExists("{} already has this version_id", RefOf(version));
+  }
+  if (!ref.step) return std::nullopt;
+  WS_ASSIGN_OR_RETURN(const auto occupant, catalog.FindVersion(ref));
+  if (!occupant) return std::nullopt;
+  return AlreadyExists("{} already exists; save to another step, or delete it first",
+                       ref.ToString());
+}
+
+absl::StatusOr<v1::VersionInfo> Store::Commit(const VersionIdentity& identity,
+                                              stored::Manifest manifest) {
+  const Turn id_turn(*this, "#" + identity.id);
+  const Turn bundle_turn(*this, identity.ref.name);
+  WS_ASSIGN_OR_RETURN(const auto earlier, Precheck(identity));
+  if (earlier) return *earlier;
+  WS_ASSIGN_OR_RETURN(const int64_t step, ChooseStep(catalog_.View(), identity.ref));
+
+  v1::VersionInfo& version = *manifest.mutable_version();
+  version.set_name(identity.ref.name);
+  version.set_step(step);
+  version.set_id(identity.id);
+  version.set_commit_time_micros(NowMicros());
+  absl::Status status = PublishManifest(*folder_, manifest);
+  if (status.ok()) status = catalog_.Add(manifest);
+  if (status.ok()) return version;
+  if (!RemoveManifest(*folder_, version).ok()) return RefuseChangesUntilRestart(status);
+  return status;
+}
+
+absl::Status Store::Delete(std::string_view ref, const std::string& id) {
+  WS_ASSIGN_OR_RETURN(const Ref parsed, Ref::Parse(ref));
+  if (!parsed.step) return InvalidArgument("deleting needs a step, as in {}@0", parsed.name);
+  stored::VersionRecord record;
+  {
+    const Turn turn(*this, parsed.name);
+    WS_RETURN_IF_ERROR(CheckWritable());
+    CatalogView catalog = catalog_.View();
+    absl::StatusOr<stored::VersionRecord> found = Find(catalog, parsed, id);
+    if (!id.empty() && absl::IsNotFound(found.status())) return absl::OkStatus();
+    WS_ASSIGN_OR_RETURN(record, std::move(found));
+    absl::Status status = RemoveManifest(*folder_, record.version());
+    if (status.ok()) status = catalog_.Remove(record);
+    if (!status.ok()) return RefuseChangesUntilRestart(status);
+  }
+  if (!record.version().damage().empty()) return collector_.Sweep();
+  collector_.Release(FileIdsOf(record));
+  return absl::OkStatus();
+}
+
+absl::Status Store::RefuseChangesUntilRestart(const absl::Status& cause) {
+  spdlog::error("the store is now read-only: {}", MessageOf(cause));
+  collector_.Halt();
+  const std::lock_guard lock(mutex_);
+  fault_ = cause;
+  return cause;
+}
+
+absl::Status Store::CheckWritable() const {
+  const std::lock_guard lock(mutex_);
+  if (fault_.ok()) return fault_;
+  return FailedPrecondition("the store is read-only until the server restarts, because: {}",
+                            MessageOf(fault_));
+}
+
+}  // namespace warmstore

@@ -1,0 +1,79 @@
+// A commit takes these steps, each durable before the next:
+//   1. the data files and their names (Upload::Finish),
+//   2. the manifest's contents, under a scratch name,
+//   3. the manifest's real name, which is the commit.
+// Then the catalog indexes it. A delete removes the manifest first, and the data
+// files last. After a crash at any point, start-up follows the manifests.
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "storage/catalog.h"
+#include "storage/collector.h"
+#include "storage/upload.h"
+#include "storage/version_reader.h"
+
+namespace warmstore {
+
+// What a new version is to be called.
+struct VersionIdentity {
+  Ref ref;  // Without a step, it takes the highest plus one.
+  std::string id;
+};
+
+// Immutable versions of named bundles, in one folder. Thread-safe.
+class Store {
+ public:
+  static absl::StatusOr<std::unique_ptr<Store>> Open(const std::string& path,
+                                                     FileSystem& files = LocalFileSystem());
+
+  const StoreFolder& folder() const { return *folder_; }
+
+  // By name and then step. An empty name lists every bundle.
+  absl::StatusOr<std::vector<v1::VersionInfo>> List(const std::string& name) const;
+
+  // With an id, returns NOT_FOUND unless `ref` still names that version.
+  absl::StatusOr<VersionReader> Read(std::string_view ref, const std::string& id = "");
+
+  // Gives the version if an earlier try committed it, and fails if the commit is
+  // sure to, so that neither costs an upload.
+  absl::StatusOr<std::optional<v1::VersionInfo>> Precheck(const VersionIdentity& identity) const;
+
+  std::unique_ptr<Upload> NewUpload() { return std::make_unique<Upload>(*folder_, collector_); }
+
+  // Publishes `manifest`, whose data files must be durable and pinned.
+  absl::StatusOr<v1::VersionInfo> Commit(const VersionIdentity& identity,
+                                         stored::Manifest manifest);
+
+  // With an id, removes only that version, and succeeds if it is already gone.
+  absl::Status Delete(std::string_view ref, const std::string& id = "");
+
+ private:
+  class Turn;
+
+  Store(std::unique_ptr<StoreFolder> folder, Catalog catalog)
+      : folder_(std::move(folder)), catalog_(std::move(catalog)), collector_(*folder_, catalog_) {}
+
+  absl::StatusOr<stored::VersionRecord> Find(CatalogView& catalog, const Ref& ref,
+                                             const std::string& id) const;
+  // For when the manifests and the catalog may disagree: only start-up can tell.
+  absl::Status RefuseChangesUntilRestart(const absl::Status& cause);
+  absl::Status CheckWritable() const;
+
+  std::unique_ptr<StoreFolder> folder_;
+  Catalog catalog_;
+  Collector collector_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable turn_ended_;
+  std::set<std::string> turns_;
+  absl::Status fault_;
+};
+
+}  // namespace warmstore

@@ -1,0 +1,175 @@
+#include "storage/tensor_reader.h"
+
+#include <algorithm>
+
+#include "proto/conversions.h"
+#include "storage/string_runs.h"
+
+namespace warmstore {
+namespace {
+
+// Each open reader holds at most one window, so this bounds a read's memory.
+constexpr size_t kMaxOpenReaders = (size_t{32} << 20) / kMaxLoanBytes;
+
+absl::StatusOr<Run> ToPackedBytes(Run elements, DType dtype) {
+  const uint64_t bits = TraitsOf(dtype).bits;
+  if (((elements.source * bits | elements.target * bits | elements.length * bits) & 7) != 0) {
+    return InvalidArgument("{} is bit-packed, and the selection cuts it inside a byte",
+                           NameOf(dtype));
+  }
+  return Run{elements.source * bits / 8, elements.target * bits / 8, elements.length * bits / 8};
+}
+
+}  // namespace
+
+TensorReader::TensorReader(VersionReader& version, stored::TensorRecord record)
+    : version_(&version),
+      record_(std::move(record)),
+      dtype_(DTypeOf(info())),
+      shape_(ShapeOf(info())) {}
+
+absl::StatusOr<TensorReader> TensorReader::Open(VersionReader& version, const std::string& name,
+                                                v1::TensorKind kind) {
+  WS_ASSIGN_OR_RETURN(stored::TensorRecord record, version.FindTensor(name, kind));
+  return TensorReader(version, std::move(record));
+}
+
+std::string TensorReader::Label() const {
+  return fmt::format("{} in {}", Quoted(info().name()), version_->ref());
+}
+
+absl::Status TensorReader::Read(const Box& box, RunSink& sink) {
+  WS_RETURN_IF_ERROR(Labelled(CheckWithin(box, shape_)));
+  if (box.empty()) return absl::OkStatus();
+  WS_ASSIGN_OR_RETURN(const std::span<Slice> slices,
+                      box.rank() == 0 ? SlicesUnder(0, 1) : SlicesUnder(box.start[0], box.end(0)));
+  return Labelled(
+      CopyRuns(slices, NumElements(box.size), sink, [&](const Slice& slice, const auto& visit) {
+        return RunPattern(slice.box, box).ForEach(0, 0, visit);
+      }));
+}
+
+absl::Status TensorReader::ReadRows(std::span<const RowMove> moves, const Box& within_row,
+                                    RunSink& sink) {
+  const int64_t result_width = NumElements(within_row.size);
+  if (moves.empty() || result_width == 0) return absl::OkStatus();
+  WS_ASSIGN_OR_RETURN(const std::span<Slice> slices,
+                      SlicesUnder(moves.front().from, moves.back().from + 1));
+  const auto for_each_run = [&](const Slice& slice, const auto& visit) {
+    const Box stored_part = slice.box.WithinRow();
+    const RunPattern pattern(stored_part, within_row);
+    if (pattern.empty()) return absl::OkStatus();
+    const int64_t stored_width = NumElements(stored_part.size);
+    const int64_t begin = slice.box.start[0];
+    const int64_t end = slice.box.end(0);
+    for (auto move = std::ranges::lower_bound(moves, begin, {}, &RowMove::from);
+         move != moves.end() && move->from < end; ++move) {
+      WS_RETURN_IF_ERROR(
+          pattern.ForEach((move->from - begin) * stored_width, move->to * result_width, visit));
+    }
+    return absl::OkStatus();
+  };
+  return Labelled(CopyRuns(slices, std::ssize(moves) * result_width, sink, for_each_run));
+}
+
+absl::Status TensorReader::Gather(std::span<const int64_t> rows, RunSink& sink) {
+  if (shape_.empty()) return InvalidArgument("{} is a scalar, and has no rows", Label());
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (rows[i] < 0 || rows[i] >= shape_[0]) {
+      return InvalidArgument("rows[{}] is {}, but {} has {} rows", i, rows[i], Label(), shape_[0]);
+    }
+  }
+  return ReadRows(RowMoves(rows).sorted(), Box::Whole(shape_).WithinRow(), sink);
+}
+
+absl::StatusOr<std::span<TensorReader::Slice>> TensorReader::SlicesUnder(int64_t begin,
+                                                                         int64_t end) {
+  if (!record_.patches().empty()) return Unimplemented("{} has row patches; upgrade", Label());
+  if (begin < slices_begin_ || end > slices_end_) {
+    // A second look-up means a scan, so it fetches all that the scan can need.
+    slices_end_ = slices_end_ > 0 && !shape_.empty() ? shape_[0] : end;
+    slices_begin_ = begin;
+    WS_ASSIGN_OR_RETURN(auto found, version_->FindSlices(record_, slices_begin_, slices_end_));
+    std::vector<Slice> known = std::exchange(slices_, {});
+    std::erase_if(known, [](const Slice& slice) { return !slice.reader; });
+    open_readers_ = 0;
+    for (stored::Slice& slice : found) {
+      Slice& added = slices_.emplace_back();
+      added.box = FromProto(slice.box());
+      added.segment = std::move(*slice.mutable_segment());
+      if (const auto open = std::ranges::find(known, added.box, &Slice::box); open != known.end()) {
+        added.reader = std::move(open->reader);
+        ++open_readers_;
+      }
+    }
+  }
+  return std::span<Slice>(
+      std::ranges::upper_bound(slices_, begin - record_.tallest_slice(), {}, &Slice::first_row),
+      std::ranges::lower_bound(slices_, end, {}, &Slice::first_row));
+}
+
+absl::StatusOr<SegmentReader*> TensorReader::ReaderOf(Slice& slice) {
+  if (slice.reader) return &*slice.reader;
+  if (open_readers_ == kMaxOpenReaders) {
+    for (Slice& other : slices_) other.reader.reset();
+    open_readers_ = 0;
+  }
+  uint64_t window_bytes = slice.segment.size();
+  if (max_rows_ > 0 && slice.box.rank() > 0 && max_rows_ < slice.box.size[0]) {
+    window_bytes = window_bytes / slice.box.size[0] * max_rows_;
+  }
+  WS_ASSIGN_OR_RETURN(slice.reader, version_->OpenSegment(slice.segment, window_bytes));
+  ++open_readers_;
+  return &*slice.reader;
+}
+
+template <typename ForEachRun>
+absl::Status TensorReader::CopyRuns(std::span<Slice> slices, int64_t result_elements, RunSink& sink,
+                                    const ForEachRun& for_each_run) {
+  if (!IsFixedWidth(dtype_)) {
+    std::vector<std::pair<Run, Slice*>> runs;
+    for (Slice& slice : slices) {
+      WS_RETURN_IF_ERROR(for_each_run(slice, [&](Run run) {
+        runs.emplace_back(run, &slice);
+        return absl::OkStatus();
+      }));
+    }
+    std::ranges::sort(runs, {}, [](const auto& entry) { return entry.first.target; });
+    StringAssembler strings(result_elements, sink);
+    for (const auto& [run, slice] : runs) {
+      WS_ASSIGN_OR_RETURN(SegmentReader* const reader, ReaderOf(*slice));
+      WS_RETURN_IF_ERROR(strings.Append(*reader, NumElements(slice->box.size), run));
+    }
+    return absl::OkStatus();
+  }
+
+  const uint64_t width = IsPacked(dtype_) ? 0 : TraitsOf(dtype_).bits / 8;
+  for (Slice& slice : slices) {
+    SegmentReader* reader = nullptr;  // Opened late: a slice may hold nothing wanted.
+    WS_RETURN_IF_ERROR(for_each_run(slice, [&](Run run) {
+      if (reader == nullptr) [[unlikely]] {
+        WS_ASSIGN_OR_RETURN(reader, ReaderOf(slice));
+      }
+      if (width == 0) [[unlikely]] {
+        WS_ASSIGN_OR_RETURN(const Run packed, ToPackedBytes(run, dtype_));
+        return reader->Copy(packed, sink);
+      }
+      return reader->Copy({run.source * width, run.target * width, run.length * width}, sink);
+    }));
+    if (reader != nullptr) WS_RETURN_IF_ERROR(reader->Flush(sink));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status TensorReader::Labelled(const absl::Status& status) const {
+  return status.ok() ? status : Annotate(status, Label());
+}
+
+absl::StatusOr<Buffer> ReadWhole(TensorReader& tensor) {
+  Buffer contents(tensor.info().byte_size());
+  MemorySink sink(AsMutableBytes(contents));
+  WS_RETURN_IF_ERROR(tensor.Read(Box::Whole(tensor.shape()), sink));
+  return contents;
+}
+
+}  // namespace warmstore

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+
+#include "storage/collector.h"
+#include "storage/data_file.h"
+#include "storage/string_runs.h"
+#include "tensor/box.h"
+
+namespace warmstore {
+
+// The bytes of one writer, on their way into a new data file. The file goes
+// with this object unless a committed version has come to use it.
+class Upload {
+ public:
+  Upload(const StoreFolder& folder, Collector& collector);
+
+  // Checks a declaration on its own, and reserves room for its slices. Whether
+  // they tile the tensor is left to ManifestBuilder.
+  absl::StatusOr<stored::Tensor> Declare(const v1::TensorDeclaration& declaration);
+
+  // Takes the declared slices' bytes, in order.
+  absl::Status Append(Bytes bytes);
+
+  // Checks that every byte has come, and makes them durable.
+  absl::Status Finish();
+
+ private:
+  struct AwaitedSlice {
+    std::string tensor;
+    uint64_t remaining;
+    std::optional<StringEndsChecker> string_ends;
+  };
+
+  Upload(const StoreFolder& folder, Collector& collector, const std::string& file_id);
+
+  absl::Status DeclareSlices(const v1::TensorDeclaration& declaration, stored::Tensor& tensor);
+  absl::Status DeclareSlice(const Box& box, uint64_t declared_size, stored::Tensor& tensor);
+
+  Collector::Pin pin_;
+  DataFileWriter file_;
+  std::deque<AwaitedSlice> awaited_;
+};
+
+}  // namespace warmstore

@@ -1,0 +1,92 @@
+#include "wire/token.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
+#include "tensor/errors.h"
+#include "tensor/random_id.h"
+
+namespace warmstore {
+namespace {
+
+std::string Environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+std::filesystem::path TokenPath() {
+  std::filesystem::path folder = Environment("XDG_CONFIG_HOME");
+  if (folder.empty()) folder = std::filesystem::path(Environment("HOME")) / ".config";
+  return folder / "warmstore" / "token";
+}
+
+absl::StatusOr<std::string> ReadTokenFile(const std::filesystem::path& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) {
+    return Unauthenticated("no token: set WARMSTORE_TOKEN to the server's, or copy it to {}",
+                           Quoted(path.native()));
+  }
+  if ((status.st_mode & (S_IRWXG | S_IRWXO)) != 0) {
+    return FailedPrecondition("other users can open {}; run chmod 600 on it",
+                              Quoted(path.native()));
+  }
+  std::ifstream file(path);
+  if (!file) return SystemError("read", path.native());
+  const std::string text(std::istreambuf_iterator<char>(file), {});
+  std::string token(absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xEF\xBB\xBF")));
+  WS_RETURN_IF_ERROR(Annotate(CheckToken(token), Quoted(path.native())));
+  return token;
+}
+
+// Links a complete file into place, so that racing servers agree on one token.
+absl::Status CreateTokenFile(const std::filesystem::path& path) {
+  std::error_code ignored;  // mkostemp reports it.
+  std::filesystem::create_directories(path.parent_path(), ignored);
+  std::string draft = path.native() + ".XXXXXX";
+  const int file = mkostemp(draft.data(), O_CLOEXEC);
+  if (file < 0) return SystemError("create", path.native());
+  const absl::Cleanup remove_draft = [&] {
+    close(file);
+    unlink(draft.c_str());
+  };
+  const std::string line = RandomToken() + "\n";
+  if (write(file, line.data(), line.size()) != std::ssize(line) || fsync(file) != 0 ||
+      (link(draft.c_str(), path.c_str()) != 0 && errno != EEXIST)) {
+    return SystemError("write", path.native());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> FindToken() {
+  std::string token(absl::StripAsciiWhitespace(Environment("WARMSTORE_TOKEN")));
+  if (token.empty()) return ReadTokenFile(TokenPath());
+  WS_RETURN_IF_ERROR(Annotate(CheckToken(token), "WARMSTORE_TOKEN"));
+  return token;
+}
+
+absl::StatusOr<std::string> FindOrCreateToken() {
+  absl::StatusOr<std::string> token = FindToken();
+  if (!absl::IsUnauthenticated(token.status())) return token;
+  WS_RETURN_IF_ERROR(Annotate(CreateTokenFile(TokenPath()), "WARMSTORE_TOKEN is not set"));
+  return FindToken();
+}
+
+absl::Status CheckToken(std::string_view token) {
+  if (!token.empty() && std::ranges::all_of(token, absl::ascii_isgraph)) return absl::OkStatus();
+  return InvalidArgument("a token must be printable ASCII without spaces, and not empty");
+}
+
+std::string RandomToken() { return Hex(RandomId()) + Hex(RandomId()); }
+
+}  // namespace warmstore
