@@ -7,6 +7,7 @@
 
 #include "client/formats/safetensors_file.h"
 #include "client/formats/safetensors_index.h"
+#include "client/formats/safetensors_layout.h"
 
 namespace warmstore {
 namespace {
@@ -64,8 +65,8 @@ std::optional<fs::path> IndexOfSet(const fs::path& file, const std::vector<fs::p
 
 absl::StatusOr<Candidates> FindInFolder(const fs::path& folder) {
   WS_ASSIGN_OR_RETURN(const std::vector<fs::path> files, ListFiles(folder));
-  const fs::path usual_file = folder / "model.safetensors";
-  const fs::path usual_index = folder / "model.safetensors.index.json";
+  const fs::path usual_file = folder / kUsualSafetensorsFile;
+  const fs::path usual_index = folder / kUsualSafetensorsIndex;
   const auto has = [&](const fs::path& file) { return std::ranges::binary_search(files, file); };
   if (has(usual_file))
     return Candidates::Exactly(IndexOfSet(usual_file, files).value_or(usual_file));

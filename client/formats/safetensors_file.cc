@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "client/formats/lazy_file.h"
+#include "client/formats/safetensors_layout.h"
 
 namespace warmstore {
 namespace {
@@ -14,32 +15,6 @@ namespace {
 namespace dom = simdjson::dom;
 
 constexpr uint64_t kLengthBytes = 8;
-constexpr uint64_t kMaxHeaderBytes = 100'000'000;
-
-constexpr std::pair<std::string_view, DType> kDTypes[] = {
-    {"BOOL", DType::kBool},
-    {"F4", DType::kPackedFloat4E2m1},
-    {"F6_E2M3", DType::kPackedFloat6E2m3},
-    {"F6_E3M2", DType::kPackedFloat6E3m2},
-    {"U8", DType::kUint8},
-    {"I8", DType::kInt8},
-    {"F8_E5M2", DType::kFloat8E5m2},
-    {"F8_E4M3", DType::kFloat8E4m3fn},
-    {"F8_E8M0", DType::kFloat8E8m0fnu},
-    {"F8_E4M3FNUZ", DType::kFloat8E4m3fnuz},
-    {"F8_E5M2FNUZ", DType::kFloat8E5m2fnuz},
-    {"I16", DType::kInt16},
-    {"U16", DType::kUint16},
-    {"F16", DType::kFloat16},
-    {"BF16", DType::kBfloat16},
-    {"I32", DType::kInt32},
-    {"U32", DType::kUint32},
-    {"F32", DType::kFloat32},
-    {"C64", DType::kComplex64},
-    {"F64", DType::kFloat64},
-    {"I64", DType::kInt64},
-    {"U64", DType::kUint64},
-};
 
 struct Entry {
   std::string name;
@@ -72,7 +47,7 @@ absl::StatusOr<DType> ParseDType(dom::object tensor) {
   WS_ASSIGN_OR_RETURN(const dom::element value, FieldOf(tensor, "dtype"));
   std::string_view text;
   if (value.get(text) != simdjson::SUCCESS) return DataLoss("its \"dtype\" is not a string");
-  for (const auto& [name, dtype] : kDTypes) {
+  for (const auto& [name, dtype] : kSafetensorsDTypes) {
     if (name == text) return dtype;
   }
   return Unimplemented("its dtype {} is not one that warmstore knows", Quoted(text));
@@ -136,7 +111,7 @@ absl::Status ParseHeader(const std::string& json, Header& header) {
   std::unordered_set<std::string_view> names;
   for (const dom::key_value_pair field : fields) {
     if (!names.insert(field.key).second) return DataLoss("{} is listed twice", Quoted(field.key));
-    if (field.key == "__metadata__") {
+    if (field.key == kSafetensorsMetadataKey) {
       WS_RETURN_IF_ERROR(ParseMetadata(field.value, header.metadata));
       continue;
     }
@@ -170,9 +145,9 @@ absl::Status ReadHeader(const InputFile& file, Header& header) {
   if (file.size() < kLengthBytes) return DataLoss("the file is cut off at {} bytes", file.size());
   uint64_t length = 0;
   WS_RETURN_IF_ERROR(file.ReadAt(0, std::as_writable_bytes(std::span(&length, 1))));
-  if (length > kMaxHeaderBytes) {
+  if (length > kMaxSafetensorsHeaderBytes) {
     return DataLoss("a header of {} bytes is over the limit of {}. Is this file safetensors?",
-                    length, kMaxHeaderBytes);
+                    length, kMaxSafetensorsHeaderBytes);
   }
   header.data_start = kLengthBytes + length;
   if (header.data_start > file.size()) {
@@ -216,7 +191,7 @@ bool StartsLikeSafetensors(const std::filesystem::path& path) {
   std::string start(kLengthBytes + 2, '\0');
   if (!file.ok() || !(*file)->ReadAt(0, AsMutableBytes(start)).ok()) return false;
   const auto length = LoadUnaligned<uint64_t>(start.data());
-  if (length > kMaxHeaderBytes || !start.ends_with("{\"")) return false;
+  if (length > kMaxSafetensorsHeaderBytes || !start.ends_with("{\"")) return false;
   // Any format's raw numbers could begin like that by chance.
   std::string last(1, '\0');
   return (*file)->ReadAt(kLengthBytes + length - 1, AsMutableBytes(last)).ok() &&
