@@ -8,6 +8,7 @@ warmstore_library(formats
   SOURCES candidates.cc checkpoint.cc foreign_checkpoint.cc lazy_file.cc safetensors.cc
           safetensors_file.cc safetensors_index.cc tf_checkpoint.cc tf_data.cc tf_index.cc
           tf_paths.cc tf_table.cc
-          export_steps.cc output_file.cc safetensors_writer.cc staged_files.cc
+          export_steps.cc output_file.cc safetensors_writer.cc staged_files.cc tf_data_writer.cc
+          tf_writer.cc
   PUBLIC warmstore::files
   PRIVATE absl::strings leveldb::leveldb re2::re2 simdjson::simdjson warmstore::wire)

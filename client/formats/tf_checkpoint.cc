@@ -12,8 +12,7 @@ namespace fs = std::filesystem;
 
 absl::StatusOr<DType> DTypeFromTf(int number) {
   const absl::StatusOr<DType> dtype = DTypeFromNumber(number);
-  // Higher numbers are warmstore's own.
-  if (dtype.ok() && *dtype < DType::kFloat8E8m0fnu) return *dtype;
+  if (dtype.ok() && IsTfDType(*dtype)) return *dtype;
   return Unimplemented("its TensorFlow dtype, number {}, is not one that warmstore stores", number);
 }
 

@@ -38,8 +38,7 @@ class Cursor {
     WS_RETURN_IF_ERROR(Prefetch(kLongestVarint));
     const std::optional<uint64_t> length = ConsumeVarint(buffered_);
     if (!length || *length > remaining()) return LengthMismatch();
-    const size_t width = dtype == DType::kString && *length <= UINT32_MAX ? 4 : 8;
-    crc_ = Crc32c(std::as_bytes(std::span(&*length, 1)).first(width), crc_);
+    crc_ = SumTfLength(dtype, *length, crc_);
     return *length;
   }
 
@@ -139,6 +138,11 @@ absl::Status CopyVariants(int64_t count, Cursor& cursor, ByteSink& sink) {
 }
 
 }  // namespace
+
+uint32_t SumTfLength(DType dtype, uint64_t length, uint32_t crc) {
+  const size_t width = dtype == DType::kString && length <= UINT32_MAX ? 4 : 8;
+  return Crc32c(std::as_bytes(std::span(&length, 1)).first(width), crc);
+}
 
 absl::StatusOr<uint64_t> MeasureTfElements(const InputFile& file, const TfElements& elements) {
   Cursor cursor(file, elements);

@@ -8,6 +8,12 @@
 
 namespace warmstore {
 
+// Higher numbers are warmstore's own.
+inline bool IsTfDType(DType dtype) { return dtype < DType::kFloat8E8m0fnu; }
+
+// Continues `crc` over the length of one string or variant.
+uint32_t SumTfLength(DType dtype, uint64_t length, uint32_t crc);
+
 // Where the elements of one tensor or slice lie in a data file.
 struct TfElements {
   DType dtype;

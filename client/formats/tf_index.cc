@@ -8,7 +8,7 @@ namespace {
 
 // Field numbers, from TensorFlow's tensor_bundle.proto and the files that it imports.
 enum HeaderField { kNumShards = 1, kEndianness = 2, kVersion = 3 };
-enum VersionField { kMinConsumer = 2 };
+enum VersionField { kProducer = 1, kMinConsumer = 2 };
 enum EntryField { kDType = 1, kShape, kShardId, kOffset, kSize, kCrc, kSlices };
 enum ShapeField { kDim = 2, kUnknownRank = 3 };
 enum DimField { kDimSize = 1 };
@@ -76,6 +76,32 @@ absl::Status ParseEntry(std::string_view message, TfEntry& entry) {
   });
 }
 
+// Leaves out a zero, as protobuf does.
+std::string EncodeNumber(int number, uint64_t value) {
+  std::string field;
+  if (value == 0) return field;
+  AppendTag(number, WireType::kVarint, field);
+  AppendVarint(value, field);
+  return field;
+}
+
+std::string EncodeMessage(int number, const std::string& message) {
+  std::string field;
+  AppendDelimiter(number, message.size(), field);
+  return field + message;
+}
+
+std::string EncodeEntry(const TfEntry& entry) {
+  std::string dims;
+  for (const int64_t size : entry.shape) dims += EncodeMessage(kDim, EncodeNumber(kDimSize, size));
+  std::string message = EncodeNumber(kDType, entry.dtype) + EncodeMessage(kShape, dims) +
+                        EncodeNumber(kShardId, entry.shard) + EncodeNumber(kOffset, entry.offset) +
+                        EncodeNumber(kSize, entry.size);
+  AppendTag(kCrc, WireType::kFixed32, message);
+  AppendLittleEndian(entry.masked_crc, message);
+  return message;
+}
+
 // TensorFlow's ordered code: big-endian, with as many leading ones as there are
 // bytes. A negative number is the complement of the code of its complement.
 void AppendOrdered(int64_t value, std::string& key) {
@@ -107,6 +133,14 @@ absl::StatusOr<TfIndex> ReadTfIndex(const InputFile& file) {
   }));
   if (!has_header) return DataLoss("the table has no header, so it is not a checkpoint's index");
   return index;
+}
+
+absl::Status WriteTfIndex(const TfIndex& index, ByteSink& sink) {
+  std::map<std::string, std::string> rows;
+  rows[""] = EncodeNumber(kNumShards, index.num_shards) +
+             EncodeMessage(kVersion, EncodeNumber(kProducer, 1));
+  for (const auto& [name, entry] : index.tensors) rows[name] = EncodeEntry(entry);
+  return WriteTable(rows, sink);
 }
 
 std::string TfSliceKey(std::string_view name, const Box& slice) {

@@ -36,6 +36,9 @@ struct TfIndex {
 // Returns UNIMPLEMENTED for a big-endian checkpoint or a newer format. Errors do not name the file.
 absl::StatusOr<TfIndex> ReadTfIndex(const InputFile& file);
 
+// No tensor of `index` may be partitioned.
+absl::Status WriteTfIndex(const TfIndex& index, ByteSink& sink);
+
 std::string TfSliceKey(std::string_view name, const Box& slice);
 
 }  // namespace warmstore

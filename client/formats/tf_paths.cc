@@ -12,9 +12,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kIndexSuffix = ".index";
-constexpr std::string_view kStateName = "checkpoint";
-
-fs::path IndexOf(fs::path prefix) { return prefix += kIndexSuffix; }
 
 absl::StatusOr<std::vector<fs::path>> ListIndexes(const fs::path& folder) {
   WS_ASSIGN_OR_RETURN(std::vector<fs::path> files, ListFiles(folder));
@@ -60,7 +57,7 @@ absl::StatusOr<Candidates> FollowState(const fs::path& state) {
   WS_ASSIGN_OR_RETURN(const std::string prefix, ReadLatestPrefix(state));
   const std::vector<fs::path> places = PlacesOf(prefix, state.parent_path());
   for (const fs::path& place : places) {
-    if (IsFile(IndexOf(place))) return Candidates::Exactly(IndexOf(place));
+    if (IsFile(TfIndexPath(place))) return Candidates::Exactly(TfIndexPath(place));
   }
   for (const fs::path& place : places) WS_RETURN_IF_ERROR(RefuseForeignCheckpoint(place));
   // Any other checkpoint here may be from an earlier step, so the user must choose it.
@@ -71,8 +68,8 @@ absl::StatusOr<Candidates> FollowState(const fs::path& state) {
 }
 
 absl::StatusOr<Candidates> FindInFolder(const fs::path& folder) {
-  if (IsFile(folder / kStateName)) return FollowState(folder / kStateName);
-  const fs::path saved_model = IndexOf(folder / "variables" / "variables");
+  if (IsFile(folder / kTfStateName)) return FollowState(folder / kTfStateName);
+  const fs::path saved_model = TfIndexPath(folder / "variables" / "variables");
   if (IsFile(saved_model)) return Candidates::Exactly(saved_model);
   WS_ASSIGN_OR_RETURN(std::vector<fs::path> indexes, ListIndexes(folder));
   return Candidates{std::move(indexes)};
@@ -81,23 +78,30 @@ absl::StatusOr<Candidates> FindInFolder(const fs::path& folder) {
 }  // namespace
 
 absl::StatusOr<Candidates> FindTfCheckpoints(const fs::path& path) {
-  if (IsFile(IndexOf(path))) return Candidates::Exactly(IndexOf(path));
+  if (IsFile(TfIndexPath(path))) return Candidates::Exactly(TfIndexPath(path));
   if (IsFolder(path)) return FindInFolder(path);
   if (!IsFile(path)) return Candidates();
   if (path.native().ends_with(kIndexSuffix)) return Candidates::Exactly(path);
-  if (path.filename() == kStateName) return FollowState(path);
+  if (path.filename() == kTfStateName) return FollowState(path);
   if (path.filename() == "saved_model.pb") return FindInFolder(path.parent_path());
 
-  static const RE2 kDataPath(R"((?s)(.*)\.data-\d+-of-\d+)", RE2::Latin1);
-  std::string prefix;
-  if (!RE2::FullMatch(path.native(), kDataPath, &prefix)) return Candidates();
-  return Candidates::Exactly(IndexOf(prefix));
+  const std::optional<std::string> prefix = TfPrefixOfData(path);
+  return prefix ? Candidates::Exactly(TfIndexPath(*prefix)) : Candidates();
 }
+
+fs::path TfIndexPath(fs::path prefix) { return prefix += kIndexSuffix; }
 
 fs::path TfDataPath(const fs::path& index, uint64_t shard, uint64_t num_shards) {
   std::string_view prefix = index.native();
   prefix.remove_suffix(kIndexSuffix.size());
   return fmt::format("{}.data-{:05}-of-{:05}", prefix, shard, num_shards);
+}
+
+std::optional<std::string> TfPrefixOfData(const fs::path& path) {
+  static const RE2 kDataPath(R"((?s)(.*)\.data-\d+-of-\d+)", RE2::Latin1);
+  std::string prefix;
+  if (!RE2::FullMatch(path.native(), kDataPath, &prefix)) return std::nullopt;
+  return prefix;
 }
 
 }  // namespace warmstore

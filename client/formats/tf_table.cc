@@ -4,6 +4,7 @@
 #include <leveldb/iterator.h>
 #include <leveldb/options.h>
 #include <leveldb/table.h>
+#include <leveldb/table_builder.h>
 
 #include <algorithm>
 
@@ -41,6 +42,26 @@ class TableBytes final : public leveldb::RandomAccessFile {
  private:
   const InputFile& file_;
   std::string tail_;
+};
+
+// Keeps the sink's first error to itself, because LevelDB's status would lose the code.
+class TableSink final : public leveldb::WritableFile {
+ public:
+  explicit TableSink(ByteSink& sink) : sink_(sink) {}
+
+  const absl::Status& status() const { return status_; }
+
+  leveldb::Status Append(const leveldb::Slice& bytes) override {
+    if (status_.ok()) status_ = sink_.Append(AsBytes(bytes));
+    return {};
+  }
+  leveldb::Status Close() override { return {}; }
+  leveldb::Status Flush() override { return {}; }
+  leveldb::Status Sync() override { return {}; }
+
+ private:
+  ByteSink& sink_;
+  absl::Status status_;
 };
 
 absl::Status FromLevelDb(const leveldb::Status& status) {
@@ -129,6 +150,17 @@ absl::Status ForEachTableRow(const InputFile& file, TableVisitor visit) {
       TableBytes(file, TailThatExposes(index_handle, file.size())),
       [&](std::string_view, std::string_view handle) { return CheckBlockSize(file, handle); }));
   return Scan(TableBytes(file, ""), visit);
+}
+
+absl::Status WriteTable(const std::map<std::string, std::string>& rows, ByteSink& sink) {
+  leveldb::Options options;
+  options.block_size = size_t{256} << 10;
+  options.compression = leveldb::kNoCompression;
+  TableSink file(sink);
+  leveldb::TableBuilder builder(options, &file);
+  for (const auto& [key, value] : rows) builder.Add(key, value);
+  WS_RETURN_IF_ERROR(FromLevelDb(builder.Finish()));
+  return file.status();
 }
 
 bool IsTfV1Table(const InputFile& file) {

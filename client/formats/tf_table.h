@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <string>
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
@@ -17,6 +19,9 @@ using TableVisitor = absl::FunctionRef<absl::Status(std::string_view key, std::s
 // Visits the rows in order, and stops at the first error. Returns DATA_LOSS if
 // the table is damaged, in which case rows may have been skipped.
 absl::Status ForEachTableRow(const InputFile& file, TableVisitor visit);
+
+// Writes an uncompressed table, as TensorFlow does.
+absl::Status WriteTable(const std::map<std::string, std::string>& rows, ByteSink& sink);
 
 // Whether `file` is a V1 checkpoint: a table that holds the tensors themselves.
 bool IsTfV1Table(const InputFile& file);
