@@ -2,7 +2,8 @@
 warmstore_library(files
   SOURCES input_file.cc lines.cc vocabulary_file.cc
   PUBLIC warmstore::tensor
-  PRIVATE simdjson::simdjson)
+  PRIVATE simdjson::simdjson warmstore::wire)
+add_subdirectory(vocabularies)
 
 warmstore_library(formats
   SOURCES candidates.cc checkpoint.cc foreign_checkpoint.cc lazy_file.cc safetensors.cc

@@ -37,28 +37,25 @@ uint64_t LineFeedsIn(const char* block) {
 
 }  // namespace
 
-absl::Status CheckIsText(std::string_view contents) {
+absl::Status CheckIsText(std::string_view contents, std::string_view other_remedy) {
   if (contents.starts_with("\xFF\xFE") || contents.starts_with("\xFE\xFF")) {
     return InvalidArgument("the file is UTF-16 or UTF-32; save it as UTF-8");
   }
   if (const size_t zero = contents.find('\0'); zero != std::string_view::npos) {
     return InvalidArgument(
-        "line {} has a NUL byte, so the file is UTF-16 or not text; save it as UTF-8, or compare "
-        "its bytes with the format \"raw-lines\"",
-        LineAt(contents, zero));
+        "line {} has a NUL byte, so the file is UTF-16 or not text; save it as UTF-8{}",
+        LineAt(contents, zero), other_remedy);
   }
   if (simdjson::validate_utf8(contents)) return absl::OkStatus();
-  return InvalidArgument(
-      "line {} is not UTF-8 (Latin-1, perhaps); save the file as UTF-8, or compare its bytes with "
-      "the format \"raw-lines\"",
-      FirstInvalidLine(contents));
+  return InvalidArgument("line {} is not UTF-8 (Latin-1, perhaps); save the file as UTF-8{}",
+                         FirstInvalidLine(contents), other_remedy);
 }
 
-absl::StatusOr<StringColumn> SplitLines(Buffer contents) {
+absl::StatusOr<StringColumn> SplitLines(Buffer contents, InnerReturns returns) {
   constexpr size_t kBlock = 64;
   constexpr size_t kShortLine = 16;
   std::string_view text = AsText(AsBytes(contents));
-  size_t begin = text.starts_with("\xEF\xBB\xBF") ? 3 : 0;
+  size_t begin = text.size() - WithoutByteOrderMark(text).size();
   const size_t size = text.find_last_not_of("\r\n") + 1;
   if (size <= begin) return StringColumn();
   // One LF ends the last line, and padding lets every read below be whole.
@@ -93,12 +90,22 @@ absl::StatusOr<StringColumn> SplitLines(Buffer contents) {
   }
   ends.Resize(lines * sizeof(uint64_t));
   contents.Resize(packed);
-  if (const size_t stray = AsText(AsBytes(contents)).find('\r'); stray != std::string_view::npos) {
+  const size_t stray = AsText(AsBytes(contents)).find('\r');
+  if (stray != std::string_view::npos && returns == InnerReturns::kRefuse) {
     const std::span<uint64_t> line_ends = ends.As<uint64_t>();
     return InvalidArgument("line {} has a carriage return inside it; end lines with LF or CRLF",
                            std::ranges::upper_bound(line_ends, stray) - line_ends.begin() + 1);
   }
   return StringColumn::FromParts(std::move(ends), std::move(contents));
+}
+
+absl::StatusOr<StringColumn> SplitTextLines(Buffer contents, InnerReturns returns) {
+  const std::string_view text = AsText(AsBytes(contents));
+  WS_RETURN_IF_ERROR(CheckIsText(text));
+  const size_t last = text.find_last_not_of(" \t\r\n");
+  contents.Resize(last == std::string_view::npos ? 0
+                                                 : std::min(text.find('\n', last), text.size()));
+  return SplitLines(std::move(contents), returns);
 }
 
 }  // namespace warmstore
