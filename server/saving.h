@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 
+#include "server/remap/vocabulary_input.h"
 #include "storage/manifest_builder.h"
 #include "storage/store.h"
 
@@ -25,6 +26,7 @@ class Saving {
   std::optional<v1::VersionInfo> saved_by_earlier_try_;
   std::unique_ptr<Upload> upload_;
   ManifestBuilder manifest_;
+  std::vector<std::pair<v1::VocabularyDeclaration, VocabularyInput>> vocabularies_;
   bool commit_requested_ = false;
 };
 

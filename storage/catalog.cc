@@ -155,9 +155,8 @@ absl::StatusOr<std::optional<stored::TensorRecord>> CatalogView::FindTensor(
 
 absl::StatusOr<std::vector<stored::TensorRecord>> CatalogView::ListTensors(
     const std::string& version_id) {
-  WS_ASSIGN_OR_RETURN(
-      auto by_name,
-      Scan<stored::TensorRecord>(VersionKey(version_id, 't'), VersionKey(version_id, 't' + 1)));
+  WS_ASSIGN_OR_RETURN(auto by_name, Scan<stored::TensorRecord>(VersionKey(version_id, 't'),
+                                                               VersionKey(version_id, 't' + 1)));
   std::vector<stored::TensorRecord> tensors(by_name.size());
   for (stored::TensorRecord& tensor : by_name) {
     if (tensor.position() >= tensors.size()) return DataLoss("the catalog lacks a tensor");

@@ -44,7 +44,8 @@ absl::Status ManifestBuilder::Add(stored::Tensor tensor) {
 absl::Status ManifestBuilder::Complete(stored::Tensor& tensor) const {
   v1::TensorInfo& info = *tensor.mutable_info();
   if (!info.alias_of().empty()) {
-    const auto position = positions_.find(std::pair<int, std::string>(info.kind(), info.alias_of()));
+    const auto position =
+        positions_.find(std::pair<int, std::string>(info.kind(), info.alias_of()));
     if (position == positions_.end()) {
       return InvalidArgument("it is tied to {}, which is not declared before it",
                              Quoted(info.alias_of()));

@@ -23,8 +23,8 @@ absl::StatusOr<SegmentReader> SegmentReader::Open(std::shared_ptr<const DataFile
   reader.file_id_ = segment.file_id();
   reader.size_ = segment.size();
   reader.block_size_ = segment.block_size();
-  reader.window_bytes_ =
-      reader.RoundDown(std::clamp<uint64_t>(window_bytes, 1, kMaxLoanBytes) + reader.block_size_ - 1);
+  reader.window_bytes_ = reader.RoundDown(std::clamp<uint64_t>(window_bytes, 1, kMaxLoanBytes) +
+                                          reader.block_size_ - 1);
   return reader;
 }
 

@@ -21,9 +21,8 @@ class SegmentReader {
   // Queues a run of bytes for `sink`. Call Flush after the last one.
   absl::Status Copy(Run run, RunSink& sink) {
     const uint64_t end = run.source + run.length;
-    if (!queued_.empty() && run.source >= window_begin_ &&
-        run.source < window_end_ + block_size_ && end <= window_limit_ &&
-        queued_.size() < kMaxQueued) [[likely]] {
+    if (!queued_.empty() && run.source >= window_begin_ && run.source < window_end_ + block_size_ &&
+        end <= window_limit_ && queued_.size() < kMaxQueued) [[likely]] {
       queued_.push_back(run);
       window_end_ = std::max(window_end_, RoundUp(end));
       return absl::OkStatus();

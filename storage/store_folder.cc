@@ -68,8 +68,9 @@ absl::Status StoreFolder::CheckFormat() const {
     return DataLoss("the file FORMAT in {} should read \"{}N\"", Quoted(root_), kFormatPrefix);
   }
   if (version <= kFormatVersion) return absl::OkStatus();
-  return FailedPrecondition("the store {} has format {}, and this warmstore reads up to {}; upgrade",
-                            Quoted(root_), version, kFormatVersion);
+  return FailedPrecondition(
+      "the store {} has format {}, and this warmstore reads up to {}; upgrade", Quoted(root_),
+      version, kFormatVersion);
 }
 
 absl::Status StoreFolder::WriteFormat() const {

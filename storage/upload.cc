@@ -16,13 +16,22 @@ absl::Status CheckKind(const v1::TensorInfo& info) {
       return absl::OkStatus();
     case v1::KIND_VOCABULARY:
       if (info.layout().leading_rows() < 0 || info.layout().oov_buckets() < 0 ||
-          info.layout().leading_rows() > kMaxElements || info.layout().oov_buckets() > kMaxElements) {
+          info.layout().leading_rows() > kMaxElements ||
+          info.layout().oov_buckets() > kMaxElements) {
         return InvalidArgument("leading_rows and oov_buckets must be counts of rows");
       }
       if (is_vector && (info.dtype() == v1::DTYPE_STRING || info.dtype() == v1::DTYPE_INT64)) {
         return absl::OkStatus();
       }
       return InvalidArgument("a vocabulary must be a vector of strings or of int64");
+    case v1::KIND_TOKEN_MEANINGS:
+      return absl::OkStatus();
+    case v1::KIND_FILE:
+      if (info.name().empty() || info.name().starts_with('.') ||
+          info.name().find_first_of(std::string_view("/\0", 2)) != std::string::npos) {
+        return InvalidArgument("a file's name cannot be empty, start with a dot or hold a slash");
+      }
+      [[fallthrough]];
     default:
       if (!v1::TensorKind_IsValid(info.kind())) {
         return InvalidArgument("kind {} is unknown", static_cast<int>(info.kind()));
@@ -88,7 +97,8 @@ absl::Status Upload::DeclareSlice(const Box& box, uint64_t declared_size, stored
   } else {
     awaited.string_ends.emplace(count, declared_size);
   }
-  if (awaited.remaining > kLargestSlice) return InvalidArgument("a slice is over the limit of 16 TiB");
+  if (awaited.remaining > kLargestSlice)
+    return InvalidArgument("a slice is over the limit of 16 TiB");
   if (IsPacked(dtype) && box.size != ShapeOf(tensor.info())) {
     // Otherwise a slice's rows would start inside bytes of the whole.
     for (const int64_t edge : {box.start.back(), box.size.back()}) {
@@ -121,8 +131,26 @@ absl::Status Upload::Append(Bytes bytes) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<stored::Tensor> Upload::Put(const v1::TensorInfo& info,
+                                           std::initializer_list<Bytes> parts) {
+  WS_RETURN_IF_ERROR(CheckNothingAwaited());
+  v1::TensorDeclaration declaration;
+  *declaration.mutable_info() = info;
+  uint64_t size = 0;
+  for (const Bytes part : parts) size += part.size();
+  declaration.add_slices()->set_byte_size(size);
+  WS_ASSIGN_OR_RETURN(stored::Tensor tensor, Declare(declaration));
+  for (const Bytes part : parts) WS_RETURN_IF_ERROR(Append(part));
+  return tensor;
+}
+
 absl::Status Upload::Finish() {
-  if (awaited_.empty()) return file_.Finish();
+  WS_RETURN_IF_ERROR(CheckNothingAwaited());
+  return file_.Finish();
+}
+
+absl::Status Upload::CheckNothingAwaited() const {
+  if (awaited_.empty()) return absl::OkStatus();
   return InvalidArgument("{}: {} fewer bytes were sent than its shape and dtype take",
                          Quoted(awaited_.front().tensor), awaited_.front().remaining);
 }

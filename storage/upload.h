@@ -24,6 +24,10 @@ class Upload {
   // Takes the declared slices' bytes, in order.
   absl::Status Append(Bytes bytes);
 
+  // Declare and Append in one, for a whole tensor that is in memory.
+  absl::StatusOr<stored::Tensor> Put(const v1::TensorInfo& info,
+                                     std::initializer_list<Bytes> parts);
+
   // Checks that every byte has come, and makes them durable.
   absl::Status Finish();
 
@@ -38,6 +42,8 @@ class Upload {
 
   absl::Status DeclareSlices(const v1::TensorDeclaration& declaration, stored::Tensor& tensor);
   absl::Status DeclareSlice(const Box& box, uint64_t declared_size, stored::Tensor& tensor);
+
+  absl::Status CheckNothingAwaited() const;
 
   Collector::Pin pin_;
   DataFileWriter file_;

@@ -40,8 +40,8 @@ void Buffer::Grow(size_t size) {
   if (IsMapped(capacity_)) {
     data_ = Checked(mremap(data_, capacity_, capacity, MREMAP_MAYMOVE));
   } else {
-    std::byte* mapped =
-        Checked(mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    std::byte* mapped = Checked(
+        mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
     madvise(mapped, capacity, MADV_HUGEPAGE);
     CopyBytes({data_, size_}, mapped);
     std::free(std::exchange(data_, mapped));

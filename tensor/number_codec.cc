@@ -51,8 +51,8 @@ struct Integer {
 
 // What a small float does with its highest codes.
 enum class Specials {
-  kIeee,          // The top exponent holds infinities and NaNs.
-  kTopCodeIsNan,  // "fn"
+  kIeee,               // The top exponent holds infinities and NaNs.
+  kTopCodeIsNan,       // "fn"
   kNegativeZeroIsNan,  // "fnuz"
   kNone,
 };

@@ -24,6 +24,8 @@ struct Vocabulary {
   StringColumn text;
   Buffer id_bytes;
   std::optional<TokenDetails> details;  // Only from a tokenizer.
+  // Contents by name, such as "tokenizer.json", to travel with a model.
+  std::map<std::string, std::string> files;
 };
 
 // Reads text tokens as decimal ids. Those from 2^63 up wrap around, as a uint64

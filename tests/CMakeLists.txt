@@ -14,3 +14,6 @@ add_library(warmstore_testing INTERFACE)
 target_link_libraries(warmstore_testing INTERFACE warmstore::tensor GTest::gmock)
 
 warmstore_unit_tests(formats warmstore::formats)
+
+add_executable(remap_example ${PROJECT_SOURCE_DIR}/examples/remap.cc)
+target_link_libraries(remap_example PRIVATE warmstore::client)

@@ -27,9 +27,9 @@ Json MetadataOf(const v1::ShowResponse& shown) {
 void PrintAsJson(const v1::ShowResponse& shown) {
   Json json = ToJson(shown.version());
   json["metadata"] = MetadataOf(shown);
-  for (const auto& [kind, key] : {std::pair(v1::KIND_ARRAY, "tensors"),
-                                  std::pair(v1::KIND_VOCABULARY, "vocabularies"),
-                                  std::pair(v1::KIND_FILE, "files")}) {
+  for (const auto& [kind, key] :
+       {std::pair(v1::KIND_ARRAY, "tensors"), std::pair(v1::KIND_VOCABULARY, "vocabularies"),
+        std::pair(v1::KIND_FILE, "files")}) {
     Json& list = json[key] = Json::array();
     for (const v1::TensorInfo& tensor : shown.tensors()) {
       if (tensor.kind() == kind) list.push_back(ToJson(tensor));

@@ -21,6 +21,7 @@ struct Invocation {
 
   std::string server;
   std::string store;
+  std::optional<double> timeout;
   bool json = false;
 };
 

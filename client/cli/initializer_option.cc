@@ -10,8 +10,8 @@
 namespace warmstore {
 
 absl::StatusOr<v1::Initializer> ParseInitializer(const std::string& text, uint64_t seed) {
-  const absl::Status bad = InvalidArgument("{} is not an initializer; use {}", Quoted(text),
-                                           kInitializerSyntax);
+  const absl::Status bad =
+      InvalidArgument("{} is not an initializer; use {}", Quoted(text), kInitializerSyntax);
   const std::vector<std::string> parts = absl::StrSplit(text, ':');
   std::vector<double> numbers(parts.size() - 1);
   for (size_t i = 0; i < numbers.size(); ++i) {

@@ -4,12 +4,14 @@
 namespace warmstore {
 
 absl::StatusOr<Client> Invocation::Connect(bool may_create_store) const {
-  if (store.empty()) return Client::Connect({.address = server});
+  ConnectOptions options{.address = server};
+  if (timeout) options.timeout.emplace(*timeout);
+  if (store.empty()) return Client::Connect(options);
   std::error_code error;
   if (!may_create_store && !std::filesystem::is_directory(store, error)) {
     return NotFound("there is no store at {}", Quoted(store));
   }
-  return Client::Open(store, std::filesystem::read_symlink("/proc/self/exe", error));
+  return Client::Open(store, std::filesystem::read_symlink("/proc/self/exe", error), options);
 }
 
 }  // namespace warmstore

@@ -76,7 +76,8 @@ Json ToJson(const v1::TensorInfo& tensor) {
 }
 
 std::string CommitTimeOf(const v1::VersionInfo& version) {
-  return fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(version.commit_time_micros() / 1'000'000));
+  return fmt::format("{:%Y-%m-%dT%H:%M:%SZ}",
+                     fmt::gmtime(version.commit_time_micros() / 1'000'000));
 }
 
 }  // namespace warmstore

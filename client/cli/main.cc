@@ -18,11 +18,14 @@ class CommandLine {
     app_.set_version_flag("--version", "warmstore " WARMSTORE_VERSION);
     app_.require_subcommand(1);
     app_.fallthrough();
-    CLI::Option* server = app_.add_option(
-        "--server", invocation_.server, "A server's address [WARMSTORE_SERVER, 127.0.0.1:7070]");
+    CLI::Option* server = app_.add_option("--server", invocation_.server,
+                                          "A server's address [WARMSTORE_SERVER, 127.0.0.1:7070]");
     app_.add_option("--store", invocation_.store, "Work on this folder, with no server to set up")
         ->excludes(server);
     app_.add_flag("--json", invocation_.json, "Print the result as JSON");
+    app_.add_option("--timeout", invocation_.timeout, "Give each call this many seconds");
+    // For the Python package, which needs the code as well as the message.
+    app_.add_option("--status-fd", status_descriptor_)->group("");
     AddServe();
     AddBundleCommands();
     AddRemapCommands();
@@ -40,7 +43,11 @@ class CommandLine {
       status = SystemError("write to", "stdout");
     }
     if (status.ok()) return kSuccess;
-    fmt::print(stderr, "warmstore: {}\n", MessageOf(status));
+    if (status_descriptor_) {
+      dprintf(*status_descriptor_, "%d %s", status.raw_code(), MessageOf(status).c_str());
+    } else {
+      fmt::print(stderr, "warmstore: {}\n", MessageOf(status));
+    }
     return kFailure;
   }
 
@@ -123,6 +130,7 @@ class CommandLine {
   CLI::App app_{"Stores checkpoints, and remaps them to new vocabularies.", "warmstore"};
   std::function<absl::Status()> action_;
   Invocation invocation_;
+  std::optional<int> status_descriptor_;
   ServeOptions serve_;
   ImportCommand import_;
   ListCommand list_;

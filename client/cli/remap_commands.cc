@@ -83,7 +83,8 @@ absl::Status RemapVocabCommand::Run(const Invocation& invocation) const {
     text.append(digits.data(), digits.size());
     if (!invocation.json) text += '\n';
   }
-  if (invocation.json) text += fmt::format("],\"num_present\":{}}}\n", matched.remapping.num_present);
+  if (invocation.json)
+    text += fmt::format("],\"num_present\":{}}}\n", matched.remapping.num_present);
   std::fwrite(text.data(), 1, text.size(), stdout);
   return absl::OkStatus();
 }
@@ -107,9 +108,11 @@ absl::Status RemapMatrixCommand::Run(const Invocation& invocation) const {
   } else {
     options.new_row_offset = vocabularies.offset;
   }
-  WS_ASSIGN_OR_RETURN(const Tensor matrix, client.LoadAndRemapMatrix(pinned, tensor, rows, options));
+  WS_ASSIGN_OR_RETURN(const Tensor matrix,
+                      client.LoadAndRemapMatrix(pinned, tensor, rows, options));
   if (!out.empty()) {
-    const TensorSource source = WholeTensor(tensor, matrix.dtype, matrix.shape, AsBytes(matrix.data));
+    const TensorSource source =
+        WholeTensor(tensor, matrix.dtype, matrix.shape, AsBytes(matrix.data));
     WS_RETURN_IF_ERROR(WriteSafetensorsFile(out, {&source, 1}));
   }
 

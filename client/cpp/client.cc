@@ -38,8 +38,8 @@ absl::StatusOr<v1::ShowResponse> Client::Show(const std::string& ref,
       request.add_names(names.front());
       size += names.front().size() + 4;
     }
-    WS_ASSIGN_OR_RETURN(
-        auto part, Call<v1::ShowResponse>("BundleService/Show", Request(request.SerializeAsString())));
+    WS_ASSIGN_OR_RETURN(auto part, Call<v1::ShowResponse>("BundleService/Show",
+                                                          Request(request.SerializeAsString())));
     if (!all.has_version()) {
       all = std::move(part);
     } else {
@@ -54,7 +54,8 @@ absl::Status Client::Delete(const std::string& ref) const {
   v1::ShowRequest lookup;
   lookup.set_ref(ref);
   lookup.set_version_only(true);
-  const auto shown = Call<v1::ShowResponse>("BundleService/Show", Request(lookup.SerializeAsString()));
+  const auto shown =
+      Call<v1::ShowResponse>("BundleService/Show", Request(lookup.SerializeAsString()));
   // A damaged version cannot be shown, but can be deleted.
   if (!absl::IsDataLoss(shown.status())) WS_RETURN_IF_ERROR(shown.status());
   v1::DeleteRequest request;

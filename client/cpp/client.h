@@ -12,6 +12,7 @@
 
 #include "client/cpp/tensor.h"
 #include "client/transport/connection.h"
+#include "proto/conversions.h"
 #include "warmstore_bundle.pb.h"
 #include "warmstore_remap.pb.h"
 
@@ -23,6 +24,8 @@ using Progress = std::function<void(uint64_t done, uint64_t total)>;
 struct SaveOptions {
   std::optional<int64_t> step;  // The highest plus one, unless set.
   std::map<std::string, const Vocabulary*> vocabularies;
+  std::map<std::string, v1::VocabularyLayout> layouts;  // By vocabulary, where needed.
+  std::map<std::string, std::string> files;             // Contents by name, such as "config.json".
   std::map<std::string, v1::Value> metadata;
   Progress progress;
 };

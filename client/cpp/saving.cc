@@ -37,12 +37,8 @@ class MeteredSink final : public ByteSink {
   uint64_t done_ = 0;
 };
 
-TensorSource AsTensor(const std::string& name, const Vocabulary& vocabulary) {
-  const Shape shape = {static_cast<int64_t>(vocabulary.size())};
-  if (!vocabulary.ids().empty()) {
-    return WholeTensor(name, DType::kInt64, shape, AsBytes(vocabulary.ids()));
-  }
-  return {name, DType::kString, shape, {SliceOf(Box::Whole(shape), vocabulary.text)}};
+TensorSource AsTensor(const std::string& name, const std::string& contents) {
+  return WholeTensor(name, DType::kUint8, {std::ssize(contents)}, AsBytes(contents));
 }
 
 v1::TensorDeclaration Declare(const TensorSource& tensor, v1::TensorKind kind) {
@@ -67,10 +63,8 @@ absl::StatusOr<v1::VersionInfo> Client::Save(const std::string& name,
   if (options.step) first.set_step(*options.step);
   first.set_version_id(RandomId());
   first.mutable_metadata()->insert(options.metadata.begin(), options.metadata.end());
-  std::vector<TensorSource> vocabularies;
-  for (const auto& [vocabulary_name, vocabulary] : options.vocabularies) {
-    vocabularies.push_back(AsTensor(vocabulary_name, *vocabulary));
-  }
+  std::vector<TensorSource> files;
+  for (const auto& [file, contents] : options.files) files.push_back(AsTensor(file, contents));
 
   BatchedRequest declarations(std::move(first));
   std::vector<const TensorSource*> sources;
@@ -83,7 +77,7 @@ absl::StatusOr<v1::VersionInfo> Client::Save(const std::string& name,
     }
   };
   declare(tensors, v1::KIND_ARRAY);
-  declare(vocabularies, v1::KIND_VOCABULARY);
+  declare(files, v1::KIND_FILE);
 
   Request request = std::move(declarations).Build();
   request.AddPayload([&](ByteSink& sink) {
@@ -91,6 +85,16 @@ absl::StatusOr<v1::VersionInfo> Client::Save(const std::string& name,
     for (const TensorSource* tensor : sources) WS_RETURN_IF_ERROR(metered.Write(*tensor));
     return absl::OkStatus();
   });
+  for (const auto& [vocabulary_name, vocabulary] : options.vocabularies) {
+    v1::SaveRequest start;
+    start.mutable_vocabulary()->set_name(vocabulary_name);
+    if (const auto layout = options.layouts.find(vocabulary_name);
+        layout != options.layouts.end()) {
+      *start.mutable_vocabulary()->mutable_layout() = layout->second;
+    }
+    request.AddMessage(start.SerializeAsString());
+    request.AddVocabulary({v1::SaveRequest::kTokensFieldNumber}, *vocabulary);
+  }
   v1::SaveRequest last;
   last.set_commit(true);
   request.AddMessage(last.SerializeAsString());

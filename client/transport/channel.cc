@@ -138,6 +138,10 @@ Channel::~Channel() {
   }
 }
 
+void Channel::WaitUntilConnected(std::chrono::milliseconds at_most) {
+  channel_->WaitForConnected(Clock::now() + at_most);
+}
+
 absl::StatusOr<std::unique_ptr<ClientStream>> Channel::StartCall(const std::string& method,
                                                                  Deadline deadline,
                                                                  Interrupted interrupted) {

@@ -40,6 +40,9 @@ class Channel {
                                                           Deadline deadline,
                                                           Interrupted interrupted);
 
+  // gRPC only makes progress on reconnecting while somebody waits for it.
+  void WaitUntilConnected(std::chrono::milliseconds at_most);
+
  private:
   Channel() = default;
 

@@ -65,7 +65,8 @@ absl::Status Connection::Call(const std::string& method, const Request& request,
                          Quoted(address()), MessageOf(status));
     }
     if (options_.interrupted && options_.interrupted()) return Cancelled("interrupted");
-    std::this_thread::sleep_for(kRetryInterval);
+    std::this_thread::sleep_for(kRetryInterval / 10);  // A stopping server is still connected.
+    channel_->WaitUntilConnected(kRetryInterval);
   }
 }
 
@@ -74,7 +75,8 @@ absl::Status Connection::Try(const std::string& method, const Request& request, 
   WS_ASSIGN_OR_RETURN(const std::unique_ptr<ClientStream> stream,
                       channel_->StartCall(method, deadline, options_.interrupted));
   // If the call itself ended early, its status says why.
-  if (absl::Status sent = request.SendTo(*stream); !sent.ok() && !absl::IsAborted(sent)) return sent;
+  if (absl::Status sent = request.SendTo(*stream); !sent.ok() && !absl::IsAborted(sent))
+    return sent;
   stream->CloseSend();
   reply.Reset();
   while (std::optional<IncomingMessage> message = stream->Receive()) {

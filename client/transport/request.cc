@@ -7,7 +7,24 @@
 namespace warmstore {
 namespace {
 
-enum VocabularyField : uint8_t { kTokenEnds = 2, kTokenBytes = 3, kIds = 4 };
+enum VocabularyField : uint8_t {
+  kTokenEnds = 2,
+  kTokenBytes = 3,
+  kIds = 4,
+  kDetails = 7,
+  kFileName = 8,
+  kFileContents = 9,
+};
+enum DetailsField : uint8_t { kMeaningEnds = 1, kMeaningBytes = 2, kFlags = 3, kRoles = 4 };
+
+std::string MapEntry(const std::string& key, int64_t value) {
+  std::string entry;
+  AppendDelimiter(1, key.size(), entry);
+  entry += key;
+  AppendTag(2, WireType::kVarint, entry);
+  AppendVarint(value, entry);
+  return entry;
+}
 
 std::string HeadOfNestedField(std::span<const int> path, size_t size) {
   const std::string inner = path.size() > 1 ? HeadOfNestedField(path.subspan(1), size) : "";
@@ -26,28 +43,41 @@ void Request::AddMessage(std::string message) {
 }
 
 void Request::AddArray(std::vector<int> field_path, Bytes contents) {
-  steps_.emplace_back(
-      [path = std::move(field_path), contents](MessageStream& stream, FrameWriter& frames) {
-        WS_RETURN_IF_ERROR(frames.Flush());
-        for (size_t done = 0; done < contents.size(); done += kMessageBytes) {
-          const Bytes part = contents.subspan(done, std::min(kMessageBytes, contents.size() - done));
-          OutgoingMessage message{HeadOfNestedField(path, part.size()), TakeBlock(), part.size()};
-          CopyBytes(part, message.payload->data());
-          WS_RETURN_IF_ERROR(stream.Send(std::move(message)));
-        }
-        return absl::OkStatus();
-      });
+  steps_.emplace_back([path = std::move(field_path), contents](MessageStream& stream,
+                                                               FrameWriter& frames) {
+    WS_RETURN_IF_ERROR(frames.Flush());
+    for (size_t done = 0; done < contents.size(); done += kMessageBytes) {
+      const Bytes part = contents.subspan(done, std::min(kMessageBytes, contents.size() - done));
+      OutgoingMessage message{HeadOfNestedField(path, part.size()), TakeBlock(), part.size()};
+      CopyBytes(part, message.payload->data());
+      WS_RETURN_IF_ERROR(stream.Send(std::move(message)));
+    }
+    return absl::OkStatus();
+  });
 }
 
 void Request::AddVocabulary(const std::vector<int>& field_path, const Vocabulary& vocabulary) {
-  const auto add = [&](int field, Bytes contents) {
+  const auto path_to = [&](std::initializer_list<int> inner) {
     std::vector<int> path = field_path;
-    path.push_back(field);
-    AddArray(std::move(path), contents);
+    path.insert(path.end(), inner);
+    return path;
   };
-  add(kTokenEnds, AsBytes(vocabulary.text.ends()));
-  add(kTokenBytes, vocabulary.text.bytes());
-  add(kIds, AsBytes(vocabulary.ids()));
+  AddArray(path_to({kTokenEnds}), AsBytes(vocabulary.text.ends()));
+  AddArray(path_to({kTokenBytes}), vocabulary.text.bytes());
+  AddArray(path_to({kIds}), AsBytes(vocabulary.ids()));
+  if (const auto& details = vocabulary.details) {
+    AddArray(path_to({kDetails, kMeaningEnds}), AsBytes(details->meanings.ends()));
+    AddArray(path_to({kDetails, kMeaningBytes}), details->meanings.bytes());
+    AddArray(path_to({kDetails, kFlags}), AsBytes(details->flags));
+    for (const auto& [role, id] : details->roles) {
+      const std::string entry = MapEntry(role, id);
+      AddMessage(HeadOfNestedField(path_to({kDetails, kRoles}), entry.size()) + entry);
+    }
+  }
+  for (const auto& [name, contents] : vocabulary.files) {
+    AddMessage(HeadOfNestedField(path_to({kFileName}), name.size()) + name);
+    AddArray(path_to({kFileContents}), AsBytes(contents));
+  }
 }
 
 void Request::AddPayload(ByteSource source) {

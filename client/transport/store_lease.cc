@@ -68,10 +68,11 @@ absl::StatusOr<std::unique_ptr<StoreLease>> StoreLease::Acquire(const std::files
                                                                 const std::string& program) {
   if (store.empty()) return InvalidArgument("the store's path is empty");
   std::error_code ignored;  // What follows reports it.
-  const std::filesystem::path root = std::filesystem::weakly_canonical(
-      std::filesystem::absolute(store, ignored), ignored);
+  const std::filesystem::path root =
+      std::filesystem::weakly_canonical(std::filesystem::absolute(store, ignored), ignored);
   std::filesystem::create_directories(root.parent_path(), ignored);
-  if (mkdir(root.c_str(), 0700) != 0 && errno != EEXIST) return SystemError("create", store.native());
+  if (mkdir(root.c_str(), 0700) != 0 && errno != EEXIST)
+    return SystemError("create", store.native());
 
   const Rendezvous rendezvous(root);
   const bool is_first_use = !std::filesystem::exists(rendezvous.folder(), ignored);

@@ -15,8 +15,8 @@ namespace warmstore {
 class Initializer {
  public:
   // Returns INVALID_ARGUMENT if the options make no sense, or none for `dtype`.
-  static absl::StatusOr<Initializer> Create(const v1::Initializer& options,
-                                            std::string_view tensor, DType dtype);
+  static absl::StatusOr<Initializer> Create(const v1::Initializer& options, std::string_view tensor,
+                                            DType dtype);
 
   // Values for consecutive cells of one row.
   void Draw(int64_t row, int64_t first_column, std::span<double> values) const;

@@ -40,9 +40,10 @@ absl::Status CheckRange(const TensorReader& tensor, size_t axis, std::span<const
 absl::Status CheckUsedOnce(std::span<const RowMove> moves, std::string_view noun) {
   const auto repeat = std::ranges::adjacent_find(moves, {}, &RowMove::from);
   if (repeat == moves.end()) return absl::OkStatus();
-  return Unimplemented("old {0} {1} is used for both new {0}s {2} and {3}; set allow_repeats if "
-                       "that is meant",
-                       noun, repeat->from, repeat[0].to, repeat[1].to);
+  return Unimplemented(
+      "old {0} {1} is used for both new {0}s {2} and {3}; set allow_repeats if "
+      "that is meant",
+      noun, repeat->from, repeat[0].to, repeat[1].to);
 }
 
 }  // namespace
@@ -110,7 +111,8 @@ absl::Status MatrixRemapping::ChooseSourceOfMissingCells() {
     return InvalidArgument("initializing_values has {} bytes, which is no whole number of {}",
                            sent_bytes, NameOf(tensor_.dtype()));
   }
-  const int64_t given = options_.num_withheld_values() + static_cast<int64_t>(sent_bytes * 8 / bits);
+  const int64_t given =
+      options_.num_withheld_values() + static_cast<int64_t>(sent_bytes * 8 / bits);
   const int64_t needed = missing_.Count();
   if (given == needed) return absl::OkStatus();
   return InvalidArgument(

@@ -56,8 +56,9 @@ absl::StatusOr<VocabRemapping> GenerateVocabRemapping(
   }
 
   const TokenIndex index(old_vocab, old_size,
-                         options.on_duplicate() == v1::ON_DUPLICATE_LAST ? TokenIndex::Keep::kLast
-                                                                         : TokenIndex::Keep::kFirst);
+                         options.on_duplicate() == v1::ON_DUPLICATE_LAST
+                             ? TokenIndex::Keep::kLast
+                             : TokenIndex::Keep::kFirst);
   if (options.on_duplicate() == v1::ON_DUPLICATE_ERROR) {
     if (const auto duplicate = index.FirstDuplicate()) {
       return FailedPrecondition(

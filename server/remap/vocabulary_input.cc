@@ -1,9 +1,9 @@
 #include "server/remap/vocabulary_input.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <algorithm>
+#include <array>
 
-#include "storage/tensor_reader.h"
+#include "storage/stored_vocabulary.h"
 
 namespace warmstore {
 
@@ -14,48 +14,60 @@ void VocabularyInput::Add(const v1::Vocabulary& part) {
   ids_.Append(AsBytes(part.ids()));
   if (part.has_stored()) stored_ = part.stored();
   decimal_ |= part.decimal();
+
+  if (part.has_details()) {
+    if (!details_) details_.emplace();
+    meaning_ends_.Append(AsBytes(part.details().meaning_ends()));
+    meaning_bytes_.Append(AsBytes(part.details().meaning_bytes()));
+    details_->flags.Append(AsBytes(part.details().flags()));
+    details_->roles.insert(part.details().roles().begin(), part.details().roles().end());
+  }
+  if (!part.file_name().empty() || (files_.empty() && !part.file_contents().empty())) {
+    files_.emplace_back(part.file_name(), "");
+  }
+  if (!files_.empty()) files_.back().second += part.file_contents();
+}
+
+int VocabularyInput::ways_given() const {
+  const std::array ways = {tokens_.size() > 0, token_ends_.size() + token_bytes_.size() > 0,
+                           ids_.size() > 0, stored_.has_value()};
+  return static_cast<int>(std::ranges::count(ways, true));
 }
 
 absl::StatusOr<Vocabulary> VocabularyInput::Finish(Store& store) && {
-  const bool is_packed = token_ends_.size() + token_bytes_.size() > 0;
-  if (std::ranges::count(std::array{tokens_.size() > 0, is_packed, ids_.size() > 0,
-                                    stored_.has_value()},
-                         true) > 1) {
+  if (ways_given() > 1)
     return InvalidArgument("give only one of tokens, token_ends, ids and stored");
-  }
   Vocabulary vocabulary{std::move(tokens_), std::move(ids_)};
-  if (is_packed) {
+  if (stored_) {
+    WS_ASSIGN_OR_RETURN(VersionReader version, store.Read(stored_->ref()));
+    WS_ASSIGN_OR_RETURN(const v1::TensorInfo info, FindVocabulary(version, stored_->name()));
+    WS_ASSIGN_OR_RETURN(vocabulary, ReadVocabulary(version, info));
+  } else if (vocabulary.size() == 0) {
     WS_ASSIGN_OR_RETURN(vocabulary.text,
                         StringColumn::FromParts(std::move(token_ends_), std::move(token_bytes_)));
-  } else if (stored_) {
-    WS_ASSIGN_OR_RETURN(VersionReader version, store.Read(stored_->ref()));
-    WS_ASSIGN_OR_RETURN(stored::TensorRecord record, FindVocabulary(version, stored_->name()));
-    WS_ASSIGN_OR_RETURN(vocabulary, ReadVocabulary(version, std::move(record)));
   }
   if (decimal_ && vocabulary.ids().empty()) return ParseDecimalIds(vocabulary.text);
+  for (auto& [name, contents] : files_) vocabulary.files[name] = std::move(contents);
+  if (details_) WS_RETURN_IF_ERROR(AttachDetails(vocabulary));
   return vocabulary;
 }
 
-absl::StatusOr<stored::TensorRecord> FindVocabulary(VersionReader& version,
-                                                    const std::string& name) {
-  if (!name.empty()) return version.FindTensor(name, v1::KIND_VOCABULARY);
-  WS_ASSIGN_OR_RETURN(auto tensors, version.ListTensors());
-  std::erase_if(tensors,
-                [](const auto& tensor) { return tensor.info().kind() != v1::KIND_VOCABULARY; });
-  if (tensors.size() == 1) return std::move(tensors.front());
-  if (tensors.empty()) return NotFound("{} was saved without a vocabulary", version.ref());
-  std::vector<std::string> names;
-  for (const stored::TensorRecord& tensor : tensors) names.push_back(Quoted(tensor.info().name()));
-  return InvalidArgument("{} has several vocabularies; name one of {}", version.ref(),
-                         fmt::join(names, ", "));
-}
-
-absl::StatusOr<Vocabulary> ReadVocabulary(VersionReader& version, stored::TensorRecord record) {
-  TensorReader tensor(version, std::move(record));
-  WS_ASSIGN_OR_RETURN(Buffer contents, ReadWhole(tensor));
-  if (tensor.dtype() == DType::kInt64) return Vocabulary{.id_bytes = std::move(contents)};
-  WS_ASSIGN_OR_RETURN(StringColumn text, StringColumn::Decode(AsBytes(contents), tensor.shape()[0]));
-  return Vocabulary{.text = std::move(text)};
+absl::Status VocabularyInput::AttachDetails(Vocabulary& vocabulary) {
+  TokenDetails& details = vocabulary.details.emplace(*std::move(details_));
+  WS_ASSIGN_OR_RETURN(details.meanings,
+                      StringColumn::FromParts(std::move(meaning_ends_), std::move(meaning_bytes_)));
+  const size_t size = vocabulary.text.size();
+  if (!vocabulary.ids().empty() || details.meanings.size() != size ||
+      details.flags.size() != size) {
+    return InvalidArgument("there are {} text tokens, but {} meanings and {} flags", size,
+                           details.meanings.size(), details.flags.size());
+  }
+  for (const auto& [role, id] : details.roles) {
+    if (id >= 0 && static_cast<size_t>(id) < size) continue;
+    return InvalidArgument("the role {} has id {}, but there are {} tokens", Quoted(role), id,
+                           size);
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace warmstore

@@ -4,7 +4,7 @@
 
 #include "storage/store.h"
 #include "tensor/vocabulary.h"
-#include "warmstore_remap.pb.h"
+#include "warmstore_vocabulary.pb.h"
 
 namespace warmstore {
 
@@ -14,18 +14,23 @@ class VocabularyInput {
   void Add(const v1::Vocabulary& part);
   absl::StatusOr<Vocabulary> Finish(Store& store) &&;
 
+  // Whether no part has said anything.
+  bool empty() const { return ways_given() == 0; }
+
  private:
+  int ways_given() const;
+  absl::Status AttachDetails(Vocabulary& vocabulary);
+
   StringColumn tokens_;
   Buffer token_ends_;
   Buffer token_bytes_;
   Buffer ids_;
   std::optional<v1::StoredVocabulary> stored_;
   bool decimal_ = false;
+  Buffer meaning_ends_;
+  Buffer meaning_bytes_;
+  std::optional<TokenDetails> details_;
+  std::vector<std::pair<std::string, std::string>> files_;
 };
-
-// An empty name stands for the version's only vocabulary.
-absl::StatusOr<stored::TensorRecord> FindVocabulary(VersionReader& version,
-                                                    const std::string& name);
-absl::StatusOr<Vocabulary> ReadVocabulary(VersionReader& version, stored::TensorRecord record);
 
 }  // namespace warmstore

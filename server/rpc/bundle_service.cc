@@ -67,7 +67,8 @@ absl::Status Read(ServerState& state, Call& call) {
   FrameWriter frames(call);
   uint32_t target = 0;
   for (const v1::Selection& selection : request.selections()) {
-    WS_ASSIGN_OR_RETURN(auto tensor, TensorReader::Open(version, selection.name(), selection.kind()));
+    WS_ASSIGN_OR_RETURN(auto tensor,
+                        TensorReader::Open(version, selection.name(), selection.kind()));
     const Box box = selection.has_box() ? FromProto(selection.box()) : Box::Whole(tensor.shape());
     frames.SetTarget(target++);
     WS_RETURN_IF_ERROR(request.gather() ? tensor.Gather(rows.As<int64_t>(), frames)
@@ -96,15 +97,16 @@ absl::Status VerifyVersions(ServerState& state, Call& call) {
 
 }  // namespace
 
-std::vector<Method> BundleServiceMethods() {
-  return {
-      {"/warmstore.v1.BundleService/Save", Save},
-      {"/warmstore.v1.BundleService/List", List},
-      {"/warmstore.v1.BundleService/Show", Show},
-      {"/warmstore.v1.BundleService/Read", Read},
-      {"/warmstore.v1.BundleService/Delete", Delete},
-      {"/warmstore.v1.BundleService/Verify", VerifyVersions},
-  };
+Service BundleService() {
+  return {"warmstore.v1.BundleService",
+          {
+              {"Save", Save},
+              {"List", List},
+              {"Show", Show},
+              {"Read", Read},
+              {"Delete", Delete},
+              {"Verify", VerifyVersions},
+          }};
 }
 
 }  // namespace warmstore

@@ -63,11 +63,16 @@ struct ServerState {
 };
 
 struct Method {
-  const char* path;
+  const char* name;
   absl::Status (*handle)(ServerState&, Call&);
 };
 
-std::vector<Method> BundleServiceMethods();
-std::vector<Method> RemapServiceMethods();
+struct Service {
+  const char* name;
+  std::vector<Method> methods;
+};
+
+Service BundleService();
+Service RemapService();
 
 }  // namespace warmstore

@@ -14,7 +14,11 @@
 #include <spdlog/spdlog.h>
 
 #include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
 
+#include "absl/cleanup/cleanup.h"
 #include "server/rpc/listen_address.h"
 #include "wire/grpc_bridge.h"
 
@@ -22,6 +26,7 @@ namespace warmstore {
 namespace {
 
 constexpr std::chrono::seconds kShutdownGrace(5);
+constexpr std::chrono::milliseconds kLastReplyGrace(50);
 // Clients drop a status that is over 8 KiB once percent-encoded.
 constexpr size_t kLongestMessage = 2500;
 
@@ -52,34 +57,65 @@ class GrpcCall final : public Call {
   RawStream& stream_;
 };
 
-// Registers every method as a stream of raw messages both ways, which on the
-// wire is no different from what its .proto declares.
+// Registers each method as a stream of raw messages both ways, which on the wire
+// is no different from what its .proto declares.
 class RawService final : public grpc::Service {
  public:
-  RawService(ServerState& state, const std::string& token)
-      : state_(state), authorization_("Bearer " + token) {
-    for (const std::vector<Method>& methods : {BundleServiceMethods(), RemapServiceMethods()}) {
-      for (const Method& method : methods) Register(method);
+  void Add(const char* path, std::function<grpc::Status(grpc::ServerContext&, RawStream&)> serve) {
+    using Handler =
+        grpc::internal::BidiStreamingHandler<RawService, grpc::ByteBuffer, grpc::ByteBuffer>;
+    const auto call = [serve = std::move(serve)](RawService*, grpc::ServerContext* context,
+                                                 RawStream* stream) {
+      return serve(*context, *stream);
+    };
+    AddMethod(new grpc::internal::RpcServiceMethod(path, grpc::internal::RpcMethod::BIDI_STREAMING,
+                                                   new Handler(call, this)));
+  }
+};
+
+}  // namespace
+
+// Lets authenticated calls through to their handlers.
+class Dispatcher {
+ public:
+  Dispatcher(ServerState& state, const std::string& token)
+      : state_(state), authorization_("Bearer " + token) {}
+
+  void Register(const Service& service, grpc::ServerBuilder& builder) {
+    RawService& raw = services_.emplace_back();
+    for (const Method& method : service.methods) {
+      const std::string& path =
+          paths_.emplace_back(fmt::format("/{}/{}", service.name, method.name));
+      raw.Add(path.c_str(), [this, method](grpc::ServerContext& context, RawStream& stream) {
+        const absl::Status status = Serve(method, context, stream);
+        if (absl::IsDataLoss(status) || absl::IsInternal(status)) {
+          spdlog::error("{}: {}", method.name, MessageOf(status));
+        }
+        return grpc::Status(static_cast<grpc::StatusCode>(status.code()), Shortened(status));
+      });
     }
+    builder.RegisterService(&raw);
+  }
+
+  // Refuses new calls, and waits a while for those that are running.
+  void Drain() {
+    std::unique_lock lock(mutex_);
+    is_draining_ = true;
+    call_ended_.wait_for(lock, kShutdownGrace, [&] { return running_calls_ == 0; });
   }
 
  private:
-  void Register(Method method) {
-    using Handler =
-        grpc::internal::BidiStreamingHandler<RawService, grpc::ByteBuffer, grpc::ByteBuffer>;
-    const auto serve = [method](RawService* self, grpc::ServerContext* context, RawStream* stream) {
-      const absl::Status status = self->Serve(method, *context, *stream);
-      if (absl::IsDataLoss(status) || absl::IsInternal(status)) {
-        spdlog::error("{}: {}", method.path, MessageOf(status));
-      }
-      return grpc::Status(static_cast<grpc::StatusCode>(status.code()), Shortened(status));
-    };
-    AddMethod(new grpc::internal::RpcServiceMethod(
-        method.path, grpc::internal::RpcMethod::BIDI_STREAMING, new Handler(serve, this)));
-  }
-
   absl::Status Serve(const Method& method, grpc::ServerContext& context, RawStream& stream) {
     WS_RETURN_IF_ERROR(Authenticate(context));
+    {
+      const std::lock_guard lock(mutex_);
+      if (is_draining_) return Unavailable("the server is stopping");
+      ++running_calls_;
+    }
+    const absl::Cleanup end_call = [&] {
+      const std::lock_guard lock(mutex_);
+      if (--running_calls_ == 0) call_ended_.notify_all();
+    };
     GrpcCall call(context, stream);
     try {
       return method.handle(state_, call);
@@ -110,9 +146,14 @@ class RawService final : public grpc::Service {
 
   ServerState& state_;
   std::string authorization_;
-};
+  std::deque<std::string> paths_;  // gRPC borrows them.
+  std::deque<RawService> services_;
 
-}  // namespace
+  std::mutex mutex_;
+  std::condition_variable call_ended_;
+  int running_calls_ = 0;
+  bool is_draining_ = false;
+};
 
 GrpcServer::GrpcServer() = default;
 
@@ -123,12 +164,13 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(ServerState& state
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   std::unique_ptr<GrpcServer> server(new GrpcServer);
-  server->service_ = std::make_unique<RawService>(state, token);
+  server->dispatcher_ = std::make_unique<Dispatcher>(state, token);
 
   grpc::ServerBuilder builder;
   int port = 0;
   builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
-  builder.RegisterService(server->service_.get());
+  const std::vector<Service> services = {BundleService(), RemapService()};
+  for (const Service& service : services) server->dispatcher_->Register(service, builder);
   // With it on, a second server would silently share the port.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   // Finds clients whose machine has vanished, so that their uploads are dropped.
@@ -137,9 +179,10 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(ServerState& state
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
   server->server_ = builder.BuildAndStart();
-  if (!server->server_ || port == 0) return FailedPrecondition("cannot listen on {}", Quoted(address));
-  for (const char* name : {"warmstore.v1.BundleService", "warmstore.v1.RemapService"}) {
-    server->server_->GetHealthCheckService()->SetServingStatus(name, true);
+  if (!server->server_ || port == 0)
+    return FailedPrecondition("cannot listen on {}", Quoted(address));
+  for (const Service& service : services) {
+    server->server_->GetHealthCheckService()->SetServingStatus(service.name, true);
   }
   server->address_ = WithPort(address, port);
   return server;
@@ -148,7 +191,9 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(ServerState& state
 GrpcServer::~GrpcServer() {
   if (!server_) return;
   server_->GetHealthCheckService()->Shutdown();
-  server_->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
+  // gRPC would spend the whole grace on any idle connection.
+  dispatcher_->Drain();
+  server_->Shutdown(std::chrono::system_clock::now() + kLastReplyGrace);
   server_->Wait();
 }
 

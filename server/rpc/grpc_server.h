@@ -7,10 +7,11 @@
 
 namespace grpc {
 class Server;
-class Service;
 }  // namespace grpc
 
 namespace warmstore {
+
+class Dispatcher;
 
 // Serves warmstore.v1 to callers with the token, and health and reflection to all.
 class GrpcServer {
@@ -29,7 +30,7 @@ class GrpcServer {
  private:
   GrpcServer();
 
-  std::unique_ptr<grpc::Service> service_;
+  std::unique_ptr<Dispatcher> dispatcher_;
   std::unique_ptr<grpc::Server> server_;
   std::string address_;
 };

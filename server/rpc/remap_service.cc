@@ -64,7 +64,8 @@ absl::Status RemapMatrix(ServerState& state, Call& call) {
   WS_ASSIGN_OR_RETURN(MatrixRemapping remapping, MatrixRemapping::Plan(tensor, maps, options));
 
   v1::LoadAndRemapMatrixResponse header;
-  *header.mutable_output() = MakeTensorInfo(tensor.info().name(), tensor.dtype(), remapping.shape());
+  *header.mutable_output() =
+      MakeTensorInfo(tensor.info().name(), tensor.dtype(), remapping.shape());
   WS_RETURN_IF_ERROR(call.Reply(header));
   FrameWriter frames(call);
   WS_RETURN_IF_ERROR(remapping.Run(frames));
@@ -73,11 +74,12 @@ absl::Status RemapMatrix(ServerState& state, Call& call) {
 
 }  // namespace
 
-std::vector<Method> RemapServiceMethods() {
-  return {
-      {"/warmstore.v1.RemapService/GenerateVocabRemapping", RemapVocabulary},
-      {"/warmstore.v1.RemapService/LoadAndRemapMatrix", RemapMatrix},
-  };
+Service RemapService() {
+  return {"warmstore.v1.RemapService",
+          {
+              {"GenerateVocabRemapping", RemapVocabulary},
+              {"LoadAndRemapMatrix", RemapMatrix},
+          }};
 }
 
 }  // namespace warmstore

@@ -1,0 +1,167 @@
+// Binds client/transport.
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <deque>
+
+#include "client/python/native/interpreter.h"
+#include "client/transport/connection.h"
+#include "tensor/errors.h"
+
+namespace warmstore::python {
+namespace {
+
+// Sends what `produce()` returns, so that only one such copy exists at a time.
+absl::Status SendProduced(nb::handle produce, ByteSink& sink) {
+  std::optional<Borrowed> contents;
+  if (!WithGil([&] { contents.emplace(produce()); })) return Cancelled("interrupted");
+  const absl::Status status = sink.Append(contents->bytes());
+  return WithGil([&] { contents.reset(); }) ? status : Cancelled("interrupted");
+}
+
+// A request, and the Python objects that it borrows.
+struct PythonRequest {
+  void AddMessage(const nb::bytes& message) {
+    request.AddMessage({message.c_str(), message.size()});
+  }
+
+  void AddArray(std::vector<int> field_path, nb::handle contents) {
+    request.AddArray(std::move(field_path), memory.emplace_back(contents).bytes());
+  }
+
+  void AddVocabulary(const std::vector<int>& field_path, nb::handle tokens) {
+    request.AddVocabulary(field_path, nb::cast<const Vocabulary&>(Keep(tokens)));
+  }
+
+  void AddPayloads(const nb::list& payloads) {
+    for (const nb::handle payload : payloads) {
+      if (PyCallable_Check(payload.ptr()) != 0) {
+        request.AddPayload(
+            [produce = Keep(payload)](ByteSink& sink) { return SendProduced(produce, sink); });
+      } else {
+        request.AddPayload([bytes = memory.emplace_back(payload).bytes()](ByteSink& sink) {
+          return sink.Append(bytes);
+        });
+      }
+    }
+  }
+
+  nb::handle Keep(nb::handle object) { return objects.emplace_back(nb::borrow(object)); }
+
+  Request request;
+  std::deque<Borrowed> memory;
+  std::vector<nb::object> objects;
+};
+
+// A reply, and the memory that it fills.
+struct PythonReply {
+  void AddTargets(const nb::list& targets) {
+    for (const nb::handle target : targets) {
+      if (target.is_none()) {
+        reply.AddTarget(buffers.emplace_back());
+      } else {
+        reply.AddTarget(memory.emplace_back(target, /*writable=*/true).bytes());
+      }
+    }
+  }
+
+  void Divert(int field) { reply.Divert(field, buffers.emplace_back()); }
+
+  nb::list TakeBuffers() {
+    nb::list arrays;
+    for (Buffer& buffer : buffers) arrays.append(ToArray(std::move(buffer)));
+    return arrays;
+  }
+
+  Reply reply;
+  std::deque<Borrowed> memory;
+  std::deque<Buffer> buffers;
+};
+
+class PythonConnection {
+ public:
+  static PythonConnection Connect(const std::string& address, const std::string& token,
+                                  std::optional<double> timeout) {
+    ConnectOptions options = OptionsWith(timeout);
+    options.address = address;
+    options.token = token;
+    return PythonConnection(ValueOrRaise(WithoutGil([&] { return Connection::Connect(options); })));
+  }
+
+  static PythonConnection Open(const std::filesystem::path& store,
+                               const std::filesystem::path& program,
+                               std::optional<double> timeout) {
+    return PythonConnection(ValueOrRaise(
+        WithoutGil([&] { return Connection::Open(store, program, OptionsWith(timeout)); })));
+  }
+
+  nb::bytes Call(const std::string& method, const PythonRequest& request, PythonReply& reply) {
+    const std::shared_ptr<Connection> connection = Get();
+    RaiseIfError(
+        WithoutGil([&] { return connection->Call(method, request.request, reply.reply); }));
+    return nb::bytes(reply.reply.fields().data(), reply.reply.fields().size());
+  }
+
+  // Calls that are under way on other threads still finish.
+  void Close() {
+    std::shared_ptr<Connection> closing = std::move(connection_);
+    WithoutGil([&] { closing.reset(); });
+  }
+
+  std::shared_ptr<Connection> Get() const {
+    if (!connection_) RaiseIfError(FailedPrecondition("the client is closed"));
+    return connection_;
+  }
+
+ private:
+  explicit PythonConnection(std::shared_ptr<Connection> connection)
+      : connection_(std::move(connection)) {}
+
+  static ConnectOptions OptionsWith(std::optional<double> timeout) {
+    ConnectOptions options{.interrupted = IsInterrupted};
+    if (timeout) options.timeout.emplace(*timeout);
+    return options;
+  }
+
+  std::shared_ptr<Connection> connection_;
+};
+
+}  // namespace
+}  // namespace warmstore::python
+
+// nanobind would otherwise believe std::deque's claim to be copyable.
+template <>
+struct nanobind::detail::is_copy_constructible<warmstore::python::PythonRequest> : std::false_type {
+};
+template <>
+struct nanobind::detail::is_copy_constructible<warmstore::python::PythonReply> : std::false_type {};
+
+namespace warmstore::python {
+
+void DefineCalls(nb::module_& module) {
+  nb::class_<PythonRequest>(module, "Request")
+      .def(nb::init<>())
+      .def("add_message", &PythonRequest::AddMessage)
+      .def("add_array", &PythonRequest::AddArray)
+      .def("add_vocabulary", &PythonRequest::AddVocabulary)
+      .def("add_payloads", &PythonRequest::AddPayloads);
+
+  nb::class_<PythonReply>(module, "Reply")
+      .def(nb::init<>())
+      .def("add_targets", &PythonReply::AddTargets)
+      .def("divert", &PythonReply::Divert)
+      .def("take_buffers", &PythonReply::TakeBuffers);
+
+  nb::class_<PythonConnection>(module, "Connection")
+      .def_static("connect", PythonConnection::Connect, nb::arg(), nb::arg(), nb::arg().none())
+      .def_static("open", PythonConnection::Open, nb::arg(), nb::arg(), nb::arg().none())
+      .def("call", &PythonConnection::Call)
+      .def("close", &PythonConnection::Close)
+      .def_prop_ro("address", [](const PythonConnection& self) { return self.Get()->address(); })
+      .def_prop_ro("token", [](const PythonConnection& self) { return self.Get()->token(); });
+}
+
+}  // namespace warmstore::python

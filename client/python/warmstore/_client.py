@@ -1,0 +1,254 @@
+import builtins
+import operator
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from . import _calls, _frameworks, _info, _native, _program, _remapping, init
+from ._dtypes import Array
+from ._errors import DataLossError, InvalidArgumentError, NotFoundError, raises_errors
+from ._loading import Loading
+from ._proto import warmstore_bundle_pb2 as bundle_pb2
+from ._proto import warmstore_remap_pb2 as remap_pb2
+from ._proto import warmstore_tensor_pb2 as tensor_pb2
+from ._reading import Reading, read_one, split_index
+from ._saving import SaveStream, set_metadata
+from ._vocabulary import VocabularyLike
+
+StrPath = str | os.PathLike[str]
+
+
+@raises_errors
+def connect(
+    address: str | None = None, *, token: str | None = None, timeout: float | None = None
+) -> "Client":
+    """A client of the server at HOST:PORT or unix:PATH. It connects at its first call.
+
+    The address defaults to WARMSTORE_SERVER, or else 127.0.0.1:7070, and the token to
+    WARMSTORE_TOKEN, or else this user's token file. `timeout` bounds each call, in seconds.
+    """
+    return Client(_native.Connection.connect(address or "", token or "", timeout), timeout)
+
+
+@raises_errors
+def open(store: StrPath, *, timeout: float | None = None) -> "Client":
+    """A client of the store in a folder, which is made if it is missing.
+
+    Joins the server that has the store open, or starts a private one that ends with its users.
+    """
+    return Client(_native.Connection.open(store, _program.PROGRAM, timeout), timeout)
+
+
+class Client:
+    """Made by `connect` or `open`. Thread-safe.
+
+    A ref is "NAME@STEP", or "NAME" for the bundle's highest step.
+    """
+
+    def __init__(self, connection: _native.Connection, timeout: float | None) -> None:
+        self._connection = connection
+        self._timeout = timeout
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @raises_errors
+    def save(
+        self,
+        name: str,
+        state: object,
+        step: int | None = None,
+        *,
+        vocabularies: Mapping[str, VocabularyLike] | None = None,
+        metadata: Mapping[str, object] | None = None,
+    ) -> str:
+        """Saves tensors and plain values, in nested dicts, lists and tuples, as a new version.
+
+        Returns its ref once it is durable. Without a step it takes the highest plus one.
+        """
+        first = bundle_pb2.SaveRequest(name=name, step=_step(step), version_id=os.urandom(16))
+        set_metadata(first, metadata or {})
+        stream = SaveStream(first)
+        stream.add_state(state)
+        stream.add_vocabularies(vocabularies or {})
+        saved = _calls.call(
+            self._connection, "BundleService/Save", stream.commit(), bundle_pb2.SaveResponse
+        )
+        return _calls.ref_of(saved.version)
+
+    @raises_errors
+    def load(
+        self,
+        ref: str,
+        names: Sequence[str] | None = None,
+        *,
+        into: Any = None,
+        framework: str = "numpy",
+    ) -> Any:
+        """The structure that was saved, or with `names` a dict of those tensors.
+
+        `framework` is "numpy", "torch", "jax" or "tensorflow". With `into`, fills the tensors of
+        that structure in place, replaces what is immutable, and returns it.
+        """
+        if isinstance(names, str) or (names is not None and into is not None):
+            raise InvalidArgumentError("give a list of `names`, or `into`, or neither")
+        loading = Loading(self._connection, ref, framework)
+        if into is not None:
+            return loading.into(into)
+        return loading.everything() if names is None else loading.named(names)
+
+    @raises_errors
+    def read(self, ref: str, name: str, index: Any = ...) -> Array:
+        """A tensor, or the part that integers and slices select, as in `np.s_[10:20, :4]`."""
+        shown = _calls.show(self._connection, ref, [name])
+        box, rest = split_index(index, name, shown.tensors[0].shape)
+        return read_one(self._connection, shown.version, shown.tensors[0], box)[rest]
+
+    @raises_errors
+    def gather(self, ref: str, name: str, rows: object) -> Array:
+        """Rows of a tensor, in any order and with repeats."""
+        shown = _calls.show(self._connection, ref, [name])
+        reading = Reading(self._connection, shown.version)
+        return reading.gather(shown.tensors[0], _frameworks.as_ids(rows, "rows"))
+
+    @raises_errors
+    def vocabulary(self, ref: str, name: str = "tokens") -> builtins.list[bytes] | Array:
+        """A stored vocabulary: a list of bytes, or an array of int64 ids."""
+        tokens = self._read_whole(ref, name, tensor_pb2.KIND_VOCABULARY)
+        return builtins.list(tokens) if tokens.dtype.hasobject else tokens
+
+    @raises_errors
+    def file(self, ref: str, name: str) -> bytes:
+        """An attached file, such as "config.json"."""
+        return self._read_whole(ref, name, tensor_pb2.KIND_FILE).tobytes()
+
+    @raises_errors
+    def list(self, name: str = "") -> builtins.list[_info.Version]:
+        """The versions of one bundle or of all, by name and then step."""
+        request = bundle_pb2.ListRequest(name=name)
+        found = _calls.call(
+            self._connection, "BundleService/List", request, bundle_pb2.ListResponse
+        )
+        return [_info.version_from(version) for version in found.versions]
+
+    @raises_errors
+    def info(self, ref: str) -> _info.VersionInfo:
+        """A version's tensors, vocabularies, files and metadata."""
+        return _info.info_from(_calls.show(self._connection, ref))
+
+    @raises_errors
+    def latest(self, name: str) -> str | None:
+        """The ref of the bundle's highest step, or None if it has no version."""
+        try:
+            return _calls.ref_of(_calls.show(self._connection, name, version_only=True).version)
+        except NotFoundError:
+            return None
+
+    @raises_errors
+    def delete(self, ref: str) -> None:
+        """Removes "NAME@STEP". Reads that are under way still finish."""
+        request = bundle_pb2.DeleteRequest(ref=ref)
+        try:
+            request.version_id = _calls.show(self._connection, ref, version_only=True).version.id
+        except DataLossError:
+            request.ClearField("version_id")  # A damaged version cannot be shown, only deleted.
+        _calls.call(self._connection, "BundleService/Delete", request, bundle_pb2.DeleteResponse)
+
+    @raises_errors
+    def verify(self, ref: str = "") -> builtins.list[_info.Damage]:
+        """Checks every byte of one version or of all, and lists what is damaged."""
+        request = bundle_pb2.VerifyRequest(ref=ref)
+        found = _calls.call(
+            self._connection, "BundleService/Verify", request, bundle_pb2.VerifyResponse
+        )
+        return [_info.Damage(damage.ref, damage.tensor, damage.message) for damage in found.damage]
+
+    @raises_errors
+    def import_checkpoint(
+        self, path: StrPath, name: str, step: int | None = None, *, vocab: StrPath | None = None
+    ) -> str:
+        """Saves a TensorFlow or safetensors checkpoint as a new version, and returns its ref."""
+        options = {"step": _step(step), "vocab": vocab and os.fspath(vocab)}
+        return str(self._run("import", [path, name], options)["ref"])
+
+    @raises_errors
+    def generate_vocab_remapping(
+        self,
+        new_vocab: VocabularyLike,
+        old_vocab: VocabularyLike,
+        new_vocab_offset: int = 0,
+        num_new_vocab: int | None = None,
+        old_vocab_size: int = -1,
+        *,
+        on_duplicate: str = "error",
+    ) -> tuple[Array, int]:
+        """Each new token's old id or -1, and how many are not -1.
+
+        `on_duplicate` is "error", "first" or "last", for a token that the old vocabulary repeats.
+        """
+        options = remap_pb2.GenerateVocabRemappingRequest(
+            new_vocab_offset=new_vocab_offset,
+            num_new_vocab=num_new_vocab,
+            old_vocab_size=old_vocab_size,
+            on_duplicate=_remapping.duplicate_rule(on_duplicate),
+        )
+        return _remapping.remap_vocabulary(self._connection, new_vocab, old_vocab, options)
+
+    @raises_errors
+    def load_and_remap_matrix(
+        self,
+        ref: str,
+        old_tensor_name: str,
+        row_remapping: object,
+        col_remapping: object = None,
+        initializing_values: object = None,
+        initializer: init.Initializer | None = None,
+        max_rows_in_memory: int = -1,
+        *,
+        num_rows: int | None = None,
+        num_cols: int | None = None,
+        allow_repeats: bool = False,
+        new_row_offset: int = 0,
+    ) -> Array:
+        """`out[i][j] = old[row_remapping[i]][col_remapping[j]]`, where a negative id is missing.
+
+        Missing cells take `initializing_values` in row-major order, or come from `initializer`.
+        If the result is a part of a larger table, `new_row_offset` is its first row there.
+        """
+        options = remap_pb2.LoadAndRemapMatrixRequest(
+            ref=ref,
+            old_tensor_name=old_tensor_name,
+            initializer=initializer,
+            max_rows_in_memory=max_rows_in_memory,
+            num_rows=num_rows,
+            num_cols=num_cols,
+            allow_repeats=allow_repeats,
+            new_row_offset=new_row_offset,
+        )
+        rows = _frameworks.as_ids(row_remapping, "row_remapping")
+        columns = _frameworks.as_ids(
+            () if col_remapping is None else col_remapping, "col_remapping"
+        )
+        return _remapping.remap_matrix(
+            self._connection, options, rows, columns, initializing_values
+        )
+
+    def _read_whole(self, ref: str, name: str, kind: tensor_pb2.TensorKind) -> Array:
+        shown = _calls.show(self._connection, ref, [name], kind)
+        return read_one(self._connection, shown.version, shown.tensors[0])
+
+    def _run(self, command: str, arguments: Sequence[StrPath], options: dict[str, Any]) -> Any:
+        return _program.run(
+            self._connection, command, arguments, options | {"timeout": self._timeout}
+        )
+
+
+def _step(step: int | None) -> int | None:
+    """Takes a framework's scalar too."""
+    return None if step is None else operator.index(step)

@@ -1,0 +1,1 @@
+"""Benchmarks: warmstore beside its peers, in one run."""

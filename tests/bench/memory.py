@@ -1,0 +1,71 @@
+"""Peak resident memory on an 8 GiB table, against the bound that warmstore promises."""
+
+import json
+import os
+import subprocess
+
+import numpy as np
+
+import warmstore as ws
+from support.server import PROGRAM, TOKEN
+
+from .harness import mebibytes, report, row
+
+TABLE_BYTES = 8 * 2**30
+MAX_ROWS = 10_000
+
+
+def write_table(path, height, width):
+    """As safetensors. Every cell holds its row's number, as an int32's bits."""
+    entry = {"dtype": "F32", "shape": [height, width], "data_offsets": [0, TABLE_BYTES]}
+    header = json.dumps({"w": entry}).encode()
+    with path.open("wb") as file:
+        file.write(len(header).to_bytes(8, "little") + header)
+        for rows in np.split(np.arange(height, dtype=np.int32), 512):
+            file.write(np.repeat(rows, width))
+
+
+def peak_of_command(bench, *arguments):
+    """GNU time measures it, because a direct child would inherit this process's own peak."""
+    settings = {"WARMSTORE_SERVER": bench.server.address, "WARMSTORE_TOKEN": TOKEN}
+    command = ["time", "--format=%M", PROGRAM, *arguments]
+    result = subprocess.run(command, env=os.environ | settings, capture_output=True, check=True)
+    return 1024 * int(result.stderr)
+
+
+def report_peak(workload, peak, bound):
+    report(workload, mebibytes(peak), "the bound", mebibytes(bound), bound / peak, 1)
+
+
+def restart(bench):
+    bench.server.stop()
+    bench.server.start()
+
+
+def measure(bench, width):
+    height = TABLE_BYTES // 4 // width
+    label, file = f"{height:,} x {width:,}", bench.folder / "table.safetensors"
+    write_table(file, height, width)
+    peak = peak_of_command(bench, "import", file, "table") + bench.server.peak_memory()
+    report_peak(f"Import {label}: client plus server", peak, 256 * 2**20)
+    file.unlink()
+
+    restart(bench)
+    rows = np.where(bench.rng.random(height) < 0.1, -1, bench.rng.permutation(height))
+    result = bench.client.load_and_remap_matrix(
+        "table", "w", rows, initializer=ws.init.zeros(), max_rows_in_memory=MAX_ROWS
+    )
+    assert np.array_equal(result.view(np.int32)[:, -1], rows.clip(0))
+    del result
+    bound = 128 * 2**20 + 32 * height
+    report_peak("Remap it, shuffled: server", bench.server.peak_memory(), bound)
+
+
+@row
+def narrow_memory(bench):
+    measure(bench, 128)
+
+
+@row
+def wide_memory(bench):
+    measure(bench, 4096)

@@ -1,0 +1,1 @@
+"""What the integration tests, the conformance tests and the benchmarks share."""

@@ -1,0 +1,80 @@
+"""A real server process."""
+
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import warmstore as ws
+from warmstore._program import PROGRAM
+
+ROOT = Path(__file__).parents[2]
+TOKEN = "token-for-tests"
+
+
+def run_program(*arguments, env=None, **options):
+    return subprocess.run(
+        [PROGRAM, *map(str, arguments)],
+        env=os.environ | {"WARMSTORE_TOKEN": TOKEN} | (env or {}),
+        capture_output=True,
+        text=True,
+        check=False,
+        **options,
+    )
+
+
+class Server:
+    def __init__(self, store, *flags, listen="127.0.0.1:0", **popen):
+        self.store = Path(store)
+        self.address = listen
+        self._flags = [str(flag) for flag in flags]
+        self._popen = popen
+        self.start()
+
+    def start(self):
+        """Takes the address that it had before, if any."""
+        self.process = subprocess.Popen(
+            [PROGRAM, "serve", "--store", self.store, "--listen", self.address, *self._flags],
+            env=os.environ | {"WARMSTORE_TOKEN": TOKEN},
+            **{"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True} | self._popen,
+        )
+        with self.process.stdout as output:
+            line = output.readline()
+        assert line.startswith("listening on "), f"the server ended with {self.process.wait()}"
+        self.address = line.removeprefix("listening on ").strip()
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        return self.process.wait(30)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.stop(signal.SIGKILL)
+
+    def connect(self, **options):
+        return ws.connect(self.address, token=TOKEN, **options)
+
+    def run(self, *arguments, **options):
+        """Runs a client command against this server."""
+        return run_program(*arguments, env={"WARMSTORE_SERVER": self.address}, **options)
+
+    def stored_files(self):
+        """The data files and manifests."""
+        return sorted([*self.store.glob("data/*"), *self.store.glob("manifests/*")])
+
+    def peak_memory(self):
+        return 1024 * self._figure("status", "VmHWM")
+
+    def bytes_read(self):
+        """From files. Sockets are read by other calls, which this does not count."""
+        return self._figure("io", "rchar")
+
+    def bytes_written(self):
+        return self._figure("io", "wchar")
+
+    def _figure(self, file, name):
+        text = Path(f"/proc/{self.process.pid}/{file}").read_text()
+        return int(re.search(rf"^{name}:\s*(\d+)", text, re.MULTILINE)[1])
