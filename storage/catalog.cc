@@ -17,6 +17,7 @@
 #include "storage/leveldb_env.h"
 #include "storage/manifest.h"
 #include "tensor/errors.h"
+#include "tensor/random_id.h"
 
 namespace warmstore {
 namespace {
@@ -83,6 +84,28 @@ leveldb::ReadOptions Verified() {
   leveldb::ReadOptions options;
   options.verify_checksums = true;
   return options;
+}
+
+// Reads every block, since LevelDB finds damage only in those that it reads. A
+// power cut can also take changes from the middle of its history. If one was a
+// delete, that leaves keys which no listed version accounts for.
+absl::Status CheckWhole(leveldb::DB& database) {
+  leveldb::ReadOptions options = Verified();
+  options.fill_cache = false;
+  const std::unique_ptr<leveldb::Iterator> cursor(database.NewIterator(options));
+  int64_t unaccounted = 0;
+  for (cursor->SeekToFirst(); cursor->Valid(); cursor->Next()) {
+    const leveldb::Slice key = cursor->key();
+    if (key.starts_with("b")) {
+      WS_ASSIGN_OR_RETURN(const auto record, Parse<stored::VersionRecord>(cursor->value()));
+      unaccounted -= 1 + record.file_ids_size();
+    } else if (key.starts_with("f") ||
+               (key.starts_with("v") && key.size() == kIdBytes + 2 && key[kIdBytes + 1] == 'i')) {
+      ++unaccounted;
+    }
+  }
+  WS_RETURN_IF_ERROR(FromLevelDb(cursor->status()));
+  return unaccounted == 0 ? absl::OkStatus() : DataLoss("it holds parts of deleted versions");
 }
 
 }  // namespace
@@ -181,7 +204,9 @@ absl::StatusOr<Catalog> Catalog::Open(const StoreFolder& folder) {
   options.max_open_files = 200;
   leveldb::DB* database = nullptr;
   WS_RETURN_IF_ERROR(FromLevelDb(leveldb::DB::Open(options, folder.CatalogFolder(), &database)));
-  return Catalog({database, [env](leveldb::DB* closing) { delete closing; }});
+  Catalog catalog({database, [env](leveldb::DB* closing) { delete closing; }});
+  WS_RETURN_IF_ERROR(CheckWhole(*database));
+  return catalog;
 }
 
 absl::Status Catalog::Add(const stored::Manifest& manifest) {

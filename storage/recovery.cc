@@ -46,6 +46,25 @@ absl::Status Index(const StoreFolder& folder, const v1::VersionInfo& version, Ca
   return catalog.Add(placeholder);
 }
 
+// A retry that arrives after a delete commits the same id again, with other data
+// files, so a manifest's name does not prove that the catalog is up to date.
+absl::Status CheckSameCommit(const StoreFolder& folder, const v1::VersionInfo& indexed) {
+  // A manifest opens with its VersionInfo, which nearly always saves reading the rest.
+  WS_ASSIGN_OR_RETURN(const auto file, folder.files().Open(folder.ManifestPath(indexed)));
+  std::string head(512, '\0');
+  head.resize(file->ReadAt(0, AsMutableBytes(head)).value_or(0));
+  if (head.find(indexed.SerializeAsString()) != std::string::npos) return absl::OkStatus();
+
+  const absl::StatusOr<stored::Manifest> manifest = ReadManifest(folder, indexed);
+  // The catalog then has the only sound copy.
+  if (absl::IsDataLoss(manifest.status())) return absl::OkStatus();
+  WS_RETURN_IF_ERROR(manifest.status());
+  if (manifest->version().commit_time_micros() == indexed.commit_time_micros()) {
+    return absl::OkStatus();
+  }
+  return DataLoss("it lists an earlier commit of {}", RefOf(indexed));
+}
+
 absl::StatusOr<Catalog> OpenAndCatchUp(const StoreFolder& folder, VersionsByPath unindexed) {
   WS_ASSIGN_OR_RETURN(Catalog catalog, Catalog::Open(folder));
   WS_ASSIGN_OR_RETURN(const auto records, catalog.View().ListVersions(""));
@@ -55,7 +74,9 @@ absl::StatusOr<Catalog> OpenAndCatchUp(const StoreFolder& folder, VersionsByPath
       return DataLoss("it lists {}, which has no manifest", RefOf(record.version()));
     }
     // A damaged manifest is read again, in case it has been restored.
-    if (record.version().damage().empty()) unindexed.erase(found);
+    if (!record.version().damage().empty()) continue;
+    WS_RETURN_IF_ERROR(CheckSameCommit(folder, record.version()));
+    unindexed.erase(found);
   }
   for (const auto& [path, version] : unindexed) WS_RETURN_IF_ERROR(Index(folder, version, catalog));
   return catalog;

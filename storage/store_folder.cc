@@ -23,11 +23,25 @@ bool IsHarmless(std::string_view name) {
          name.starts_with('.');
 }
 
-absl::Status CreateDurably(FileSystem& files, const std::filesystem::path& folder) {
+absl::Status CreateWithParents(FileSystem& files, const std::filesystem::path& folder) {
   if (!absl::IsNotFound(files.List(folder).status())) return absl::OkStatus();
-  WS_RETURN_IF_ERROR(CreateDurably(files, folder.parent_path()));
-  WS_RETURN_IF_ERROR(files.CreateFolder(folder));
-  return files.SyncFolder(folder.parent_path());
+  WS_RETURN_IF_ERROR(CreateWithParents(files, folder.parent_path()));
+  return files.CreateFolder(folder);
+}
+
+// Any of them may have been made by a client, or by a start-up that was cut short.
+absl::Status SyncParents(FileSystem& files, const std::string& root) {
+  std::string parent = root;
+  for (auto depth = std::ranges::count(root, '/'); depth > 0; --depth) {
+    const absl::Status status = files.SyncFolder(parent += "/..");
+    // A folder that this user cannot read, or that cannot be synced, is not one of those.
+    if (absl::IsPermissionDenied(status) || absl::IsInvalidArgument(status) ||
+        absl::IsUnimplemented(status)) {
+      break;
+    }
+    WS_RETURN_IF_ERROR(status);
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -36,7 +50,7 @@ absl::StatusOr<std::unique_ptr<StoreFolder>> StoreFolder::Open(FileSystem& files
                                                                std::string root) {
   if (root.empty()) return InvalidArgument("the store's path is empty");
   root = std::filesystem::absolute(root);
-  WS_RETURN_IF_ERROR(CreateDurably(files, root));
+  WS_RETURN_IF_ERROR(CreateWithParents(files, root));
   WS_ASSIGN_OR_RETURN(const std::vector<std::string> names, files.List(root));
   const bool is_new = std::ranges::find(names, "FORMAT") == names.end();
   if (const auto stranger = std::ranges::find_if_not(names, IsHarmless);
@@ -74,16 +88,17 @@ absl::Status StoreFolder::CheckFormat() const {
 }
 
 absl::Status StoreFolder::WriteFormat() const {
+  // First, because no later start-up does it once FORMAT is there.
+  WS_RETURN_IF_ERROR(SyncParents(files_, root_));
   WS_ASSIGN_OR_RETURN(const std::unique_ptr<File> file, files_.Create(root_ + "/FORMAT.new"));
   WS_RETURN_IF_ERROR(file->Append(AsBytes(fmt::format("{}{}\n", kFormatPrefix, kFormatVersion))));
   WS_RETURN_IF_ERROR(file->Sync());
-  WS_RETURN_IF_ERROR(files_.Rename(root_ + "/FORMAT.new", root_ + "/FORMAT"));
-  WS_RETURN_IF_ERROR(files_.SyncFolder(root_));
-  // The root may have been made by a client, which does not sync it.
-  return files_.SyncFolder(root_ + "/..");
+  return files_.Rename(root_ + "/FORMAT.new", root_ + "/FORMAT");
 }
 
 absl::Status StoreFolder::CreateFolders() const {
+  // Should the folders outlast FORMAT in a power cut, the store would be refused.
+  WS_RETURN_IF_ERROR(files_.SyncFolder(root_));
   // Without the manifests every data file would look like garbage.
   if (absl::IsNotFound(files_.List(ManifestFolder()).status()) &&
       !files_.List(DataFolder()).value_or(std::vector<std::string>()).empty()) {

@@ -14,6 +14,10 @@ add_library(warmstore_testing INTERFACE)
 target_link_libraries(warmstore_testing INTERFACE warmstore::tensor GTest::gmock)
 
 warmstore_unit_tests(formats warmstore::formats)
+warmstore_unit_tests(remap warmstore::logic)
+warmstore_unit_tests(storage warmstore::logic spdlog::spdlog)
+warmstore_unit_tests(tensor)
+warmstore_unit_tests(wire warmstore::proto warmstore::wire)
 
 add_executable(remap_example ${PROJECT_SOURCE_DIR}/examples/remap.cc)
 target_link_libraries(remap_example PRIVATE warmstore::client)

@@ -92,7 +92,7 @@ absl::Status TakeFrame(PieceReader& reader, size_t size, ParsedMessage& parsed,
 }
 
 absl::Status CheckRunsFitPayload(const RunTable& runs, uint64_t payload_size) {
-  if (runs.size() == 0) return absl::OkStatus();
+  if (runs.size() == 0 && runs.targets.empty() && runs.lengths.empty()) return absl::OkStatus();
   const auto covers = [&](const auto& column) {
     return column.size() == 1 || column.size() == runs.size();
   };
