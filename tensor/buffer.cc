@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
+#include <mutex>
 #include <new>
 
 namespace warmstore {
@@ -18,15 +20,65 @@ std::byte* Checked(void* memory) {
   return static_cast<std::byte*>(memory);
 }
 
-}  // namespace
+// Keeps a few freed mappings, because the first touch of fresh memory can cost
+// more than the work that it is wanted for.
+class IdleMappings {
+ public:
+  // The smallest with room for `size`. If there is none, all are released, so
+  // that they do not add to the peak.
+  MutableBytes Take(size_t size) {
+    const std::lock_guard lock(mutex_);
+    const auto fit = idle_.lower_bound(size);
+    if (fit == idle_.end()) {
+      for (const auto& [capacity, data] : std::exchange(idle_, {})) munmap(data, capacity);
+      idle_bytes_ = 0;
+      return {};
+    }
+    const auto node = idle_.extract(fit);
+    idle_bytes_ -= node.key();
+    return {node.mapped(), node.key()};
+  }
 
-Buffer::~Buffer() {
-  if (IsMapped(capacity_)) {
-    munmap(data_, capacity_);
+  void Give(std::byte* data, size_t capacity) {
+    if (const std::lock_guard lock(mutex_); idle_bytes_ + capacity <= kMaxIdleBytes) {
+      idle_.emplace(capacity, data);
+      idle_bytes_ += capacity;
+      return;
+    }
+    munmap(data, capacity);
+  }
+
+ private:
+  static constexpr size_t kMaxIdleBytes = size_t{96} << 20;
+
+  std::mutex mutex_;
+  std::multimap<size_t, std::byte*> idle_;
+  size_t idle_bytes_ = 0;
+};
+
+// Never destroyed, because a buffer may outlive main.
+IdleMappings& Idle() {
+  static IdleMappings& idle = *new IdleMappings;
+  return idle;
+}
+
+void Release(std::byte* data, size_t capacity) {
+  if (IsMapped(capacity)) {
+    Idle().Give(data, capacity);
   } else {
-    std::free(data_);
+    std::free(data);
   }
 }
+
+MutableBytes Map(size_t size) {
+  void* data = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  madvise(Checked(data), size, MADV_HUGEPAGE);
+  return {Checked(data), size};
+}
+
+}  // namespace
+
+Buffer::~Buffer() { Release(data_, capacity_); }
 
 void Buffer::Grow(size_t size) {
   size_t capacity = std::max(size, 2 * capacity_);
@@ -37,16 +89,16 @@ void Buffer::Grow(size_t size) {
   }
   // Linux aligns a mapping to huge pages when its length is a multiple of them.
   capacity = (capacity + kHugePage - 1) / kHugePage * kHugePage;
-  if (IsMapped(capacity_)) {
-    data_ = Checked(mremap(data_, capacity_, capacity, MREMAP_MAYMOVE));
+  MutableBytes room = Idle().Take(std::max(size, kHugePage));
+  if (room.empty() && IsMapped(capacity_)) {
+    room = {Checked(mremap(data_, capacity_, capacity, MREMAP_MAYMOVE)), capacity};
   } else {
-    std::byte* mapped = Checked(
-        mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    madvise(mapped, capacity, MADV_HUGEPAGE);
-    CopyBytes({data_, size_}, mapped);
-    std::free(std::exchange(data_, mapped));
+    if (room.empty()) room = Map(capacity);
+    CopyBytes({data_, size_}, room.data());
+    Release(data_, capacity_);
   }
-  capacity_ = capacity;
+  data_ = room.data();
+  capacity_ = room.size();
 }
 
 }  // namespace warmstore

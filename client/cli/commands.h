@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "client/formats/vocabulary_path.h"
 
 namespace warmstore {
 
@@ -25,19 +26,13 @@ struct Invocation {
   bool json = false;
 };
 
-// A vocabulary file.
-struct VocabularyOption {
-  std::string path;
-  std::string format = "auto";
-};
-
 struct ImportCommand {
   absl::Status Run(const Invocation& invocation) const;
 
   std::string path;
   std::string name;
   std::optional<int64_t> step;
-  VocabularyOption vocab;
+  VocabularyPath vocab;
 };
 
 struct ListCommand {
@@ -67,8 +62,8 @@ struct RemoveCommand {
 
 // The vocabularies of both remapping commands.
 struct VocabularyPair {
-  VocabularyOption new_vocab;
-  VocabularyOption old_vocab;
+  VocabularyPath new_vocab;
+  VocabularyPath old_vocab;
   int64_t offset = 0;
   std::optional<int64_t> count;
   int64_t old_size = -1;
@@ -92,6 +87,7 @@ struct RemapMatrixCommand {
   uint64_t seed = 0;
   int64_t max_rows_in_memory = -1;
   std::string out;
+  bool overwrite = false;
 };
 
 }  // namespace warmstore

@@ -1,9 +1,12 @@
 // The `warmstore` program: the only place where the server and the client meet.
+#include <fmt/ranges.h>
+
 #include <CLI/CLI.hpp>
 #include <cstdio>
 #include <functional>
 
 #include "client/cli/commands.h"
+#include "client/formats/vocabulary_file.h"
 #include "server/serve.h"
 #include "tensor/errors.h"
 
@@ -106,13 +109,15 @@ class CommandLine {
     matrix.add_option("--seed", command.seed, "Seeds a random --init");
     matrix.add_option("--max-rows-in-memory", command.max_rows_in_memory,
                       "The most old rows that the server reads at once");
-    matrix.add_option("--out", command.out, "A new .safetensors file for the result");
+    matrix.add_option("--out", command.out, "A .safetensors file for the result");
+    matrix.add_flag("--overwrite", command.overwrite, "Replace that file if it exists");
   }
 
   static CLI::Option* AddVocabulary(CLI::App& parser, const std::string& flag,
-                                    VocabularyOption& option, const std::string& summary) {
+                                    VocabularyPath& option, const std::string& summary) {
     CLI::Option* path = parser.add_option(flag, option.path, summary);
-    parser.add_option(flag + "-format", option.format, "Its format: lines, raw-lines or decimal");
+    parser.add_option(flag + "-format", option.format,
+ fmt::format("Its format: {}", fmt::join(VocabularyFormatNames(), ", ")));
     return path;
   }
 

@@ -8,7 +8,6 @@
 #include "client/cli/terminal.h"
 #include "client/cpp/client.h"
 #include "client/formats/safetensors_writer.h"
-#include "client/formats/vocabulary_file.h"
 #include "proto/conversions.h"
 #include "tensor/number_codec.h"
 
@@ -23,15 +22,12 @@ struct Matched {
 // Without an old vocabulary's file, uses the one stored with `ref`.
 absl::StatusOr<Matched> Match(const Client& client, const VocabularyPair& pair,
                               const std::string& ref) {
-  WS_ASSIGN_OR_RETURN(Vocabulary new_vocab,
-                      ReadVocabularyFile(pair.new_vocab.path, pair.new_vocab.format));
-  Vocabulary old_file;
-  VocabularyArgument old_vocab = &old_file;
-  if (pair.old_vocab.path.empty()) {
-    old_vocab.emplace<v1::StoredVocabulary>().set_ref(ref);
-  } else {
-    WS_ASSIGN_OR_RETURN(old_file, ReadVocabularyFile(pair.old_vocab.path, pair.old_vocab.format));
-  }
+  std::vector<VocabularyPath> paths = {pair.new_vocab};
+  if (!pair.old_vocab.path.empty()) paths.push_back(pair.old_vocab);
+  WS_ASSIGN_OR_RETURN(std::vector<Vocabulary> files, ReadVocabularies(paths));
+  Vocabulary& new_vocab = files.front();
+  VocabularyArgument old_vocab = &files.back();
+  if (files.size() == 1) old_vocab.emplace<v1::StoredVocabulary>().set_ref(ref);
   VocabRemappingOptions options{pair.offset, pair.count, pair.old_size};
   if (pair.on_duplicate == "first") options.on_duplicate = v1::ON_DUPLICATE_FIRST;
   if (pair.on_duplicate == "last") options.on_duplicate = v1::ON_DUPLICATE_LAST;
@@ -113,7 +109,7 @@ absl::Status RemapMatrixCommand::Run(const Invocation& invocation) const {
   if (!out.empty()) {
     const TensorSource source =
         WholeTensor(tensor, matrix.dtype, matrix.shape, AsBytes(matrix.data));
-    WS_RETURN_IF_ERROR(WriteSafetensorsFile(out, {&source, 1}));
+    WS_RETURN_IF_ERROR(WriteSafetensorsFile(out, {&source, 1}, {.overwrite = overwrite}));
   }
 
   const int64_t kept = matched.remapping.num_present;

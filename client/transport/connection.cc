@@ -52,6 +52,7 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const std::filesyst
 
 absl::Status Connection::Call(const std::string& method, const Request& request, Reply& reply) {
   const Deadline deadline = options_.timeout ? Deadline(After(*options_.timeout)) : std::nullopt;
+  const std::jthread prefaulting = reply.Prefault();
   Deadline give_up;
   while (true) {
     const absl::Status status = Try(method, request, reply, deadline);

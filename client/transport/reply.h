@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "tensor/buffer.h"
@@ -14,7 +15,10 @@ class Reply {
  public:
   // Each adds the next target of the frames. A buffer grows to fit, for results
   // whose size the caller cannot know.
-  void AddTarget(MutableBytes memory) { targets_.push_back({memory}); }
+  void AddTarget(MutableBytes memory) {
+ targets_.push_back({memory});
+ expected_bytes_ += memory.size();
+}
   void AddTarget(Buffer& buffer) { targets_.push_back({{}, &buffer}); }
 
   // Collects a packed field in `buffer`, free of protobuf's 2 GiB limit. It must
@@ -23,6 +27,10 @@ class Reply {
     diverted_field_ = field;
     diverted_ = &buffer;
   }
+
+  // Has the kernel back one large target with memory while the server is still
+  // at work, until the returned thread is destroyed.
+  std::jthread Prefault() const;
 
   absl::Status Take(const ParsedMessage& message);
 
@@ -42,6 +50,7 @@ class Reply {
   absl::Status Scatter(const ParsedMessage& message);
 
   std::vector<Target> targets_;
+  size_t expected_bytes_ = 0;
   int diverted_field_ = 0;
   Buffer* diverted_ = nullptr;
   std::string fields_;

@@ -8,6 +8,7 @@
 #include <atomic>
 #include <vector>
 
+#include "tensor/cache.h"
 #include "tensor/parallel.h"
 #include "tensor/random_id.h"
 
@@ -21,6 +22,11 @@ constexpr size_t kTokensPerThread = 1 << 15;
 constexpr int kIdBits = 40;
 constexpr uint64_t kIdMask = (uint64_t{1} << kIdBits) - 1;
 
+// A sparser table is faster, and a large one cannot afford to be.
+size_t SlotsFor(size_t tokens) {
+  return tokens + std::max(tokens / 2, std::min<size_t>(tokens, 1 << 22)) + 1;
+}
+
 uint64_t TagOf(uint64_t hash) { return hash << kIdBits; }
 bool HasTag(uint64_t slot, uint64_t hash) { return (slot & ~kIdMask) == TagOf(hash); }
 int64_t IdIn(uint64_t slot) { return static_cast<int64_t>(slot & kIdMask) - 1; }
@@ -31,8 +37,15 @@ struct TextKeys {
   uint64_t Hash(size_t id, uint64_t seed) const {
     return XXH3_64bits_withSeed(text[id].data(), text[id].size(), seed);
   }
-  void PrefetchEntry(size_t id) const { __builtin_prefetch(&text.ends()[id]); }
-  void PrefetchBytes(size_t id) const { __builtin_prefetch(text[id].data()); }
+  void PrefetchEntry(size_t id) const {
+    Prefetch(&text.ends()[id == 0 ? 0 : id - 1]);
+    Prefetch(&text.ends()[id]);
+  }
+  // memcmp reads 32 bytes of even a short token.
+  void PrefetchBytes(size_t id) const {
+    Prefetch(text[id].data());
+    Prefetch(text[id].data() + 31);
+  }
 
   const StringColumn& text;
 };
@@ -43,7 +56,7 @@ struct IntegerKeys {
   uint64_t Hash(size_t id, uint64_t seed) const {
     return XXH3_64bits_withSeed(&ids[id], sizeof(int64_t), seed);
   }
-  void PrefetchEntry(size_t id) const { __builtin_prefetch(&ids[id]); }
+  void PrefetchEntry(size_t id) const { Prefetch(&ids[id]); }
   void PrefetchBytes(size_t /*id*/) const {}
 
   std::span<const int64_t> ids;
@@ -101,7 +114,7 @@ class Table {
   void HashAndPrefetch(const Keys& keys, size_t first, std::span<uint64_t> hashes) const {
     for (size_t i = 0; i < hashes.size(); ++i) {
       hashes[i] = keys.Hash(first + i, seed_);
-      __builtin_prefetch(&slots_[Home(hashes[i])]);
+      Prefetch(&slots_[Home(hashes[i])]);
     }
   }
 
@@ -148,7 +161,7 @@ TokenIndex::TokenIndex(const Vocabulary& vocabulary, size_t count, Keep keep)
     : vocabulary_(vocabulary),
       count_(count),
       seed_(LoadUnaligned<uint64_t>(RandomId().data())),
-      slots_((2 * count + 1) * sizeof(uint64_t)) {
+      slots_(SlotsFor(count) * sizeof(uint64_t)) {
   const std::span<uint64_t> slots = slots_.As<uint64_t>();
   ParallelFor(slots.size(), 8 * kTokensPerThread, [&](size_t begin, size_t end) {
     std::ranges::fill(slots.subspan(begin, end - begin), 0);

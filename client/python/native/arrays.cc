@@ -72,6 +72,7 @@ nb::list UnpackStrings(const StringColumn& strings) {
 
 void DefineArrays(nb::module_& module) {
   module.def("describe_dtypes", DescribeDTypes);
+  module.def("allocate", [](size_t size) { return ToArray(Buffer(size)); });
   module.def("encode_strings", EncodeStrings);
   module.def("decode_strings", DecodeStrings);
   module.def("fill_missing_cells", FillMissingCells);

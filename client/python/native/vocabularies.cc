@@ -1,17 +1,24 @@
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
-#include "client/formats/model_vocabulary.h"
-#include "client/formats/vocabulary_file.h"
+#include "client/formats/vocabulary_path.h"
 #include "client/python/native/arrays.h"
 #include "tensor/vocabulary.h"
 
 namespace warmstore::python {
 namespace {
 
-Vocabulary ReadFile(const std::filesystem::path& path, const std::string& format, bool for_model) {
-  const auto read = for_model ? ReadModelVocabulary : ReadVocabularyFile;
-  return ValueOrRaise(WithoutGil([&] { return read(path, format); }));
+nb::list ReadFiles(const std::vector<std::pair<std::filesystem::path, std::string>>& paths,
+                   bool for_model) {
+  std::vector<VocabularyPath> files;
+  for (const auto& [path, format] : paths) files.push_back({path, format, for_model});
+  nb::list vocabularies;
+  for (Vocabulary& read : ValueOrRaise(WithoutGil([&] { return ReadVocabularies(files); }))) {
+    vocabularies.append(std::move(read));
+  }
+  return vocabularies;
 }
 
 nb::object ListTokens(const Vocabulary& vocabulary) {
@@ -24,8 +31,8 @@ nb::object ListTokens(const Vocabulary& vocabulary) {
 }  // namespace
 
 void DefineVocabularies(nb::module_& module) {
+  module.def("read_tokens", ReadFiles);
   nb::class_<Vocabulary>(module, "Tokens")
-      .def_static("read", ReadFile)
       .def_static("of_text", [](nb::handle items) { return Vocabulary{PackStrings(items)}; })
       .def_static("of_ids",
                   [](nb::handle ids) { return Vocabulary::OfIds(Borrowed(ids).As<int64_t>()); })

@@ -14,6 +14,9 @@ from ._proto.warmstore_tensor_pb2 import DTYPE_STRING
 Array = NDArray[Any]
 Shape = tuple[int, ...]
 
+# NumPy starts a large array in the middle of a cache line, which slows scattered writes.
+_ALIGNED_FROM_BYTES = 32 << 20
+
 NAMES = {number: name for number, name, _ in _native.describe_dtypes()}
 BITS = {number: bits for number, _, bits in _native.describe_dtypes()}
 NUMBERS_BY_NAME = {name: number for number, name in NAMES.items()}
@@ -54,6 +57,9 @@ def allocate(dtype: int, shape: Shape) -> Array | None:
         if not shape or shape[-1] * bits % 8 != 0:
             shape = (math.prod(shape),)
         shape = (*shape[:-1], (shape[-1] * bits + 7) // 8)
+    size = math.prod(shape) * NUMPY[dtype].itemsize
+    if bits and size >= _ALIGNED_FROM_BYTES:
+        return _native.allocate(size).view(NUMPY[dtype]).reshape(shape)
     return np.empty(shape, NUMPY[dtype]) if bits else None
 
 

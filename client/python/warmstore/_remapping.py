@@ -9,7 +9,7 @@ from ._dtypes import Array
 from ._errors import InvalidArgumentError
 from ._proto import warmstore_remap_pb2 as remap_pb2
 from ._proto import warmstore_vocabulary_pb2 as vocabulary_pb2
-from ._vocabulary import VocabularyLike, add_vocabulary, described
+from ._vocabulary import VocabularyLike, add_vocabularies, described
 
 _ON_DUPLICATE = {
     "error": vocabulary_pb2.ON_DUPLICATE_ERROR,
@@ -30,17 +30,16 @@ def remap_vocabulary(
     old_vocab: VocabularyLike,
     options: remap_pb2.GenerateVocabRemappingRequest,
 ) -> tuple[Array, int]:
+    vocabularies = {
+        options.OLD_VOCAB_FIELD_NUMBER: described(old_vocab),
+        options.NEW_VOCAB_FIELD_NUMBER: described(new_vocab),
+    }
+    if any(given.leading_rows or given.oov_buckets for given in vocabularies.values()):
+        raise InvalidArgumentError(
+            "a remapping is of tokens alone; leading_rows and oov_buckets are for warm_start"
+        )
     request = _calls.request_of(options)
-    for field, given in (
-        (options.OLD_VOCAB_FIELD_NUMBER, old_vocab),
-        (options.NEW_VOCAB_FIELD_NUMBER, new_vocab),
-    ):
-        vocabulary = described(given)
-        if vocabulary.leading_rows or vocabulary.oov_buckets:
-            raise InvalidArgumentError(
-                "a remapping is of tokens alone; leading_rows and oov_buckets are for warm_start"
-            )
-        add_vocabulary(request, field, vocabulary)
+    add_vocabularies(request, vocabularies)
     kind = remap_pb2.GenerateVocabRemappingResponse
     reply = _native.Reply()
     reply.divert(kind.REMAPPING_FIELD_NUMBER)

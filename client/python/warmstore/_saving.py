@@ -13,7 +13,7 @@ from ._errors import InvalidArgumentError
 from ._proto import warmstore_bundle_pb2 as bundle_pb2
 from ._proto import warmstore_tensor_pb2 as tensor_pb2
 from ._sliced import Sliced
-from ._vocabulary import VocabularyLike, add_vocabulary, described
+from ._vocabulary import VocabularyLike, add_vocabularies, described
 
 Payload = Array | bytes | Callable[[], Array | bytes]
 
@@ -64,7 +64,7 @@ class SaveStream:
             declaration.layout.oov_buckets = vocabulary.oov_buckets or 0
             self.flush()
             field = bundle_pb2.SaveRequest.TOKENS_FIELD_NUMBER
-            add_vocabulary(self.request, field, vocabulary, for_model=True)
+            add_vocabularies(self.request, {field: vocabulary}, for_model=True)
 
     def flush(self) -> None:
         self.request.add_message(self._message.SerializeToString())

@@ -47,26 +47,33 @@ VocabularyLike: TypeAlias = Tokens | Vocabulary
 @raises_errors
 def read_vocabulary(path: str | os.PathLike[str], format: str | None = None) -> list[bytes] | Array:
     """A file's tokens in id order: a list of bytes, or an array of int64 ids."""
-    return _native.Tokens.read(path, format or "auto", False).to_python()
+    return _native.read_tokens([(path, format or "auto")], False)[0].to_python()
 
 
 def described(vocabulary: VocabularyLike) -> Vocabulary:
     return vocabulary if isinstance(vocabulary, Vocabulary) else Vocabulary(vocabulary)
 
 
-def add_vocabulary(
-    request: _native.Request, field: int, vocabulary: Vocabulary, for_model: bool = False
+def add_vocabularies(
+    request: _native.Request, by_field: Mapping[int, Vocabulary], for_model: bool = False
 ) -> None:
-    """Sends the tokens as `field`. `for_model` adds a tokenizer's files."""
-    source = vocabulary.tokens
-    if isinstance(source, StoredVocabulary):
-        message = vocabulary_pb2.Vocabulary(decimal=vocabulary.format == "decimal")
-        message.stored.ref, message.stored.name = source.ref, source.name
-        request.add_array([field], message.SerializeToString())
-    elif isinstance(source, str | os.PathLike):
-        request.add_vocabulary([field], _native.Tokens.read(source, vocabulary.format, for_model))
-    else:
-        request.add_vocabulary([field], _tokens_in_memory(source, vocabulary.format))
+    """Sends each one's tokens as its field. `for_model` adds a tokenizer's files."""
+    files = {
+        field: (vocabulary.tokens, vocabulary.format)
+        for field, vocabulary in by_field.items()
+        if isinstance(vocabulary.tokens, str | os.PathLike)
+    }
+    read = dict(zip(files, _native.read_tokens([*files.values()], for_model), strict=True))
+    for field, vocabulary in by_field.items():
+        source = vocabulary.tokens
+        if isinstance(source, StoredVocabulary):
+            message = vocabulary_pb2.Vocabulary(decimal=vocabulary.format == "decimal")
+            message.stored.ref, message.stored.name = source.ref, source.name
+            request.add_array([field], message.SerializeToString())
+        elif field in read:
+            request.add_vocabulary([field], read[field])
+        else:
+            request.add_vocabulary([field], _tokens_in_memory(source, vocabulary.format))
 
 
 def _tokens_in_memory(source: Any, format: str) -> _native.Tokens:
