@@ -1,9 +1,14 @@
 # What the server does, without gRPC.
 warmstore_library(logic
   SOURCES remap/column_remapping.cc remap/initializer.cc remap/matrix_remapping.cc
-          remap/token_index.cc remap/vocab_remapping.cc remap/vocabulary_input.cc saving.cc
+          remap/token_index.cc remap/vocab_remapping.cc remap/vocabulary_input.cc diff.cc saving.cc
+          warm_start/axis_remapping.cc warm_start/discovery.cc warm_start/model_config.cc
+          warm_start/model_tensors.cc warm_start/new_rows.cc warm_start/renaming.cc
+          warm_start/row_plan.cc warm_start/row_shuffle.cc warm_start/subwords.cc
+          warm_start/tensor_policy.cc warm_start/token_matching.cc warm_start/tokenizer_files.cc
+          warm_start/vocabulary_change.cc warm_start/warm_start.cc
   PUBLIC warmstore::storage
-  PRIVATE PkgConfig::xxhash)
+  PRIVATE PkgConfig::xxhash re2::re2 warmstore::json warmstore::wire)
 
 warmstore_library(server
   SOURCES rpc/bundle_service.cc rpc/call.cc rpc/grpc_server.cc rpc/listen_address.cc

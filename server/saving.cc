@@ -48,7 +48,7 @@ absl::StatusOr<v1::VersionInfo> Saving::Commit() && {
   }
   if (saved_by_earlier_try_) return *saved_by_earlier_try_;
   for (auto& [declaration, input] : vocabularies_) {
-    const absl::StatusOr<Vocabulary> vocabulary = std::move(input).Finish(store_);
+    const absl::StatusOr<Vocabulary> vocabulary = input.Finish(store_);
     WS_RETURN_IF_ERROR(Annotate(vocabulary.status(), "vocabulary " + Quoted(declaration.name())));
     WS_RETURN_IF_ERROR(WriteVocabulary(declaration, *vocabulary, *upload_, manifest_));
   }

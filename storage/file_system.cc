@@ -48,7 +48,7 @@ class LocalFile final : public File {
   }
 
   absl::StatusOr<uint64_t> Size() const override {
-    struct stat status {};
+    struct stat status{};
     WS_RETURN_IF_ERROR(Check(fstat(descriptor_, &status), "examine", path_));
     return status.st_size;
   }

@@ -17,6 +17,11 @@ class ManifestBuilder {
   // slices do not tile it, or it is an alias of nothing like it.
   absl::Status Add(stored::Tensor tensor);
 
+  // Whether a tensor of that kind and name has been added.
+  bool Has(const v1::TensorInfo& info) const {
+    return positions_.contains(std::pair<int, std::string>(info.kind(), info.name()));
+  }
+
   stored::Manifest Build() && { return std::move(manifest_); }
 
  private:

@@ -19,6 +19,9 @@ class RowMoves {
   // Row rows[i] goes to i. Negative entries are left out.
   explicit RowMoves(std::span<const int64_t> rows);
 
+  // Takes over an array of moves in any order.
+  explicit RowMoves(Buffer moves);
+
   std::span<const RowMove> sorted() const { return moves_.As<RowMove>(); }
 
  private:

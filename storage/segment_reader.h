@@ -11,7 +11,7 @@ namespace warmstore {
 
 // Reads verified bytes of one segment. Given runs in ascending order, it merges
 // neighbours into one read, skips blocks that no run needs, and reads no block
-// twice. Returns DATA_LOSS if a block fails its checksum.
+// twice unless runs overlap. Returns DATA_LOSS if a block fails its checksum.
 class SegmentReader {
  public:
   // No read is longer than `window_bytes`, rounded up to whole blocks.

@@ -7,28 +7,49 @@
 
 namespace warmstore {
 
-// Bytes that are written once and then read back in order. All but a megabyte
-// waits in a scratch file, which ends with this object.
+// Bytes that are written once and then read back in order. All but one chunk
+// waits in a scratch file, which ends with the last spool that uses it.
 class Spool {
  public:
-  explicit Spool(const StoreFolder& folder) : folder_(folder) {}
+  explicit Spool(const StoreFolder& folder)
+      : Spool(std::make_shared<Scratch>(folder), size_t{1} << 20) {}
+
+  // An empty spool that shares this one's file, and so its thread.
+  Spool Sibling(size_t chunk_bytes) const { return {scratch_, chunk_bytes}; }
 
   absl::Status Append(Bytes bytes);
-  uint64_t size() const { return spilled_ + unspilled_.size(); }
+  uint64_t size() const { return spilled_.size() * chunk_bytes_ + unspilled_.size(); }
 
   // Takes the next bytes, after the last Append. Returns DATA_LOSS if the disk
   // has changed them.
   absl::Status Read(MutableBytes out);
 
  private:
-  const StoreFolder& folder_;
-  std::unique_ptr<File> file_;
-  uint64_t spilled_ = 0;
-  std::vector<uint32_t> checksums_;  // One for each spilled chunk.
+  struct Scratch {
+    explicit Scratch(const StoreFolder& store_folder) : folder(store_folder) {}
+
+    const StoreFolder& folder;
+    std::unique_ptr<File> file;
+    uint64_t size = 0;
+  };
+  struct Chunk {
+    uint64_t offset;
+    uint32_t checksum;
+  };
+
+  Spool(std::shared_ptr<Scratch> scratch, size_t chunk_bytes)
+      : scratch_(std::move(scratch)), chunk_bytes_(chunk_bytes) {}
+
+  absl::Status Spill();
+  absl::Status LoadNextChunk();
+
+  std::shared_ptr<Scratch> scratch_;
+  size_t chunk_bytes_;
+  std::vector<Chunk> spilled_;
   Buffer unspilled_;
 
   size_t chunks_read_ = 0;
-  Buffer chunk_;
+  Buffer loaded_;
   Bytes unread_;
 };
 

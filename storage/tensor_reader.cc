@@ -49,6 +49,18 @@ absl::Status TensorReader::Read(const Box& box, RunSink& sink) {
       }));
 }
 
+absl::Status TensorReader::ReadElements(int64_t position, MutableBytes out) {
+  const int64_t bits = TraitsOf(dtype_).bits;
+  while (!out.empty()) {
+    const Box box = BoxFrom(shape_, position, std::ssize(out) * 8 / bits);
+    MemorySink sink(out);
+    WS_RETURN_IF_ERROR(Read(box, sink));
+    position += NumElements(box.size);
+    out = out.subspan(NumElements(box.size) * bits / 8);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status TensorReader::ReadRows(std::span<const RowMove> moves, const Box& within_row,
                                     RunSink& sink) {
   const int64_t result_width = NumElements(within_row.size);

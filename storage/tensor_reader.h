@@ -30,8 +30,11 @@ class TensorReader {
 
   absl::Status Read(const Box& box, RunSink& sink);
 
+  // Reads consecutive fixed-width elements, from element `position` on.
+  absl::Status ReadElements(int64_t position, MutableBytes out);
+
   // Reads the part `within_row` of each row. The moves must be in range and
-  // ascend by `from`; calls whose moves go on ascending read no block twice.
+  // ascend by `from`; calls whose moves go on strictly ascending read no block twice.
   // Of a string tensor, the moves must fill rows 0 to moves.size() - 1.
   absl::Status ReadRows(std::span<const RowMove> moves, const Box& within_row, RunSink& sink);
 

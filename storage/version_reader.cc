@@ -1,5 +1,6 @@
 #include "storage/version_reader.h"
 
+#include "storage/manifest.h"
 #include "storage/near_names.h"
 
 namespace warmstore {
@@ -13,6 +14,12 @@ std::string_view NounFor(v1::TensorKind kind) {
 }
 
 }  // namespace
+
+absl::StatusOr<stored::Manifest> VersionReader::ReadManifest() const {
+  absl::StatusOr<stored::Manifest> manifest = warmstore::ReadManifest(folder_, info_);
+  if (absl::IsNotFound(manifest.status())) return NotFound("{} has just been deleted", ref());
+  return manifest;
+}
 
 absl::StatusOr<stored::TensorRecord> VersionReader::FindTensor(const std::string& name,
                                                                v1::TensorKind kind) {

@@ -30,6 +30,9 @@ class VersionReader {
   absl::StatusOr<std::vector<stored::TensorRecord>> ListTensors() {
     return catalog_.ListTensors(info_.id());
   }
+  // For a new version that shares this one's data, which stays for as long as this reader.
+  absl::StatusOr<stored::Manifest> ReadManifest() const;
+
   // Returns NOT_FOUND, suggesting near names.
   absl::StatusOr<stored::TensorRecord> FindTensor(const std::string& name, v1::TensorKind kind);
   absl::StatusOr<std::vector<stored::Slice>> FindSlices(const stored::TensorRecord& tensor,

@@ -107,6 +107,22 @@ absl::Status CheckWithin(const Box& box, const Shape& shape) {
                          ToString(box.start), ToString(shape));
 }
 
+Box BoxFrom(const Shape& shape, int64_t position, int64_t count) {
+  Box box = Box::Whole(shape);
+  int64_t stride = NumElements(shape);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    stride /= shape[axis];
+    box.start[axis] = position / stride;
+    position %= stride;
+    if (position == 0 && stride <= count) {
+      box.size[axis] = std::min(count / stride, shape[axis] - box.start[axis]);
+      break;
+    }
+    box.size[axis] = 1;
+  }
+  return box;
+}
+
 std::optional<Box> Intersect(const Box& a, const Box& b) {
   Box shared = a;
   for (size_t axis = 0; axis < a.rank(); ++axis) {

@@ -49,6 +49,10 @@ std::string ToString(const Box& box);
 // Returns INVALID_ARGUMENT unless `box` lies within a tensor of `shape`.
 absl::Status CheckWithin(const Box& box, const Shape& shape);
 
+// The longest box of consecutive elements that starts at element `position` of a
+// tensor of `shape`, and has at most `count`, which must be positive.
+Box BoxFrom(const Shape& shape, int64_t position, int64_t count);
+
 // The elements that two boxes of one rank share, if there are any.
 std::optional<Box> Intersect(const Box& a, const Box& b);
 

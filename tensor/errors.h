@@ -62,6 +62,12 @@ std::string MessageOf(const absl::Status& status);
 // Puts "`context`: " before an error's message. Leaves OK alone.
 absl::Status Annotate(const absl::Status& status, std::string_view context);
 
+template <typename T>
+absl::StatusOr<T> Annotate(absl::StatusOr<T> result, std::string_view context) {
+  if (result.ok()) return result;
+  return Annotate(result.status(), context);
+}
+
 // The error for the system call that just failed, as "cannot ACTION PATH: reason".
 absl::Status SystemError(std::string_view action, std::string_view path);
 

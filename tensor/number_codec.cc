@@ -120,7 +120,7 @@ struct PowerOfTwo {
 template <typename Visit>
 void WithCodec(DType dtype, const Visit& visit) {
   switch (dtype) {
-    // clang-format off
+      // clang-format off
     case DType::kFloat32: return visit(NativeFloat<float>());
     case DType::kFloat64: return visit(NativeFloat<double>());
     case DType::kComplex64: return visit(NativeFloat<std::complex<float>>());

@@ -21,6 +21,11 @@ struct Vocabulary {
   std::span<const int64_t> ids() const { return id_bytes.As<int64_t>(); }
   size_t size() const { return text.size() + ids().size(); }
 
+  // A token's spelling, or an id in decimal.
+  std::string Spell(size_t id) const {
+    return ids().empty() ? std::string(text[id]) : std::to_string(ids()[id]);
+  }
+
   StringColumn text;
   Buffer id_bytes;
   std::optional<TokenDetails> details;  // Only from a tokenizer.

@@ -30,7 +30,7 @@ std::filesystem::path TokenPath() {
 }
 
 absl::StatusOr<std::string> ReadTokenFile(const std::filesystem::path& path) {
-  struct stat status {};
+  struct stat status{};
   if (stat(path.c_str(), &status) != 0) {
     return Unauthenticated("no token: set WARMSTORE_TOKEN to the server's, or copy it to {}",
                            Quoted(path.native()));

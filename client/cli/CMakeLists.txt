@@ -1,8 +1,9 @@
 add_executable(warmstore_program
-  bundle_commands.cc initializer_option.cc invocation.cc json_output.cc main.cc remap_commands.cc
-  terminal.cc)
+  bundle_commands.cc html_report.cc initializer_option.cc invocation.cc json_output.cc main.cc
+  plan_file.cc remap_commands.cc terminal.cc transfer_commands.cc warm_start_commands.cc
+  warm_start_report.cc)
 target_link_libraries(warmstore_program PRIVATE
-  warmstore::client warmstore::server CLI11::CLI11 nlohmann_json::nlohmann_json)
+  warmstore::client warmstore::json warmstore::server CLI11::CLI11)
 set_target_properties(warmstore_program PROPERTIES
   OUTPUT_NAME warmstore RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 # Parsing a few flags needs no speed, and CLI11 is slow to optimise.

@@ -2,18 +2,12 @@
 #include "client/cli/json_output.h"
 #include "client/cli/terminal.h"
 #include "client/cpp/client.h"
-#include "client/formats/vocabulary_file.h"
 #include "proto/conversions.h"
 
 namespace warmstore {
 namespace {
 
 using Table = std::vector<std::vector<std::string>>;
-
-std::string Summary(const v1::VersionInfo& version) {
-  return fmt::format("{}: {} tensors, {}", RefOf(version), version.num_tensors(),
-                     FormatBytes(version.byte_size()));
-}
 
 Json MetadataOf(const v1::ShowResponse& shown) {
   Json metadata = Json::object();
@@ -59,26 +53,6 @@ void PrintAsText(const v1::ShowResponse& shown) {
 }
 
 }  // namespace
-
-absl::Status ImportCommand::Run(const Invocation& invocation) const {
-  SaveOptions options{.step = step};
-  Vocabulary vocabulary;
-  if (!vocab.path.empty()) {
-    WS_ASSIGN_OR_RETURN(vocabulary, ReadVocabularyFile(vocab.path, vocab.format));
-    options.vocabularies["tokens"] = &vocabulary;
-  }
-  WS_ASSIGN_OR_RETURN(const Client client, invocation.Connect(/*may_create_store=*/true));
-  std::optional<ProgressBar> bar("importing");
-  options.progress = [&bar](uint64_t done, uint64_t total) { bar->Update(done, total); };
-  WS_ASSIGN_OR_RETURN(const v1::VersionInfo version, client.Import(path, name, options));
-  bar.reset();
-  if (invocation.json) {
-    PrintJson(ToJson(version));
-  } else {
-    fmt::print("imported {}\n", Summary(version));
-  }
-  return absl::OkStatus();
-}
 
 absl::Status ListCommand::Run(const Invocation& invocation) const {
   WS_ASSIGN_OR_RETURN(const Client client, invocation.Connect());

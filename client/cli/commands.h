@@ -5,11 +5,13 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "client/formats/vocabulary_path.h"
+#include "client/cli/warm_start_options.h"
+#include "client/cpp/checkpoint_output.h"
 
 namespace warmstore {
 
 class Client;
+class ProgressBar;
 
 inline constexpr const char* kInitializerSyntax =
     "zeros, constant:VALUE, normal[:STDDEV[:MEAN]], truncated_normal[:STDDEV[:MEAN]] or "
@@ -33,6 +35,51 @@ struct ImportCommand {
   std::string name;
   std::optional<int64_t> step;
   VocabularyPath vocab;
+};
+
+// What export and convert both take.
+struct OutputFlags {
+  absl::StatusOr<OutputOptions> Parse(CheckpointFormat usual, ProgressBar& bar) const;
+
+  std::string format;
+  std::string select;
+  std::string dtype;
+  std::optional<int64_t> max_shard_size;
+};
+
+struct ExportCommand {
+  absl::Status Run(const Invocation& invocation) const;
+
+  std::string ref;
+  std::string path;
+  OutputFlags output;
+  std::string assets_from;
+  bool overwrite = false;
+};
+
+struct WarmStartCommand {
+  absl::Status Run(const Invocation& invocation) const;
+
+  std::string source;
+  std::string name;
+  std::optional<int64_t> step;
+  WarmStartOptions options;
+};
+
+struct ConvertCommand {
+  absl::Status Run(const Invocation& invocation) const;
+
+  std::string in;
+  std::string out;
+  OutputFlags output;
+  WarmStartOptions options;
+};
+
+struct DiffCommand {
+  absl::Status Run(const Invocation& invocation) const;
+
+  std::string old_ref;
+  std::string new_ref;
 };
 
 struct ListCommand {

@@ -2,7 +2,9 @@
 
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "client/cli/commands.h"
 #include "tensor/errors.h"
@@ -17,7 +19,7 @@ absl::StatusOr<v1::Initializer> ParseInitializer(const std::string& text, uint64
   for (size_t i = 0; i < numbers.size(); ++i) {
     if (!absl::SimpleAtod(parts[i + 1], &numbers[i])) return bad;
   }
-  const std::string& kind = parts[0];
+  const std::string kind = absl::StrReplaceAll(parts[0], {{"-", "_"}});
   v1::Initializer initializer;
   initializer.set_seed(seed);
   if (kind == "zeros" && numbers.empty()) {
@@ -36,6 +38,12 @@ absl::StatusOr<v1::Initializer> ParseInitializer(const std::string& text, uint64
     return bad;
   }
   return initializer;
+}
+
+absl::StatusOr<v1::OnDuplicate> ParseOnDuplicate(const std::string& text) {
+  v1::OnDuplicate rule{};
+  if (v1::OnDuplicate_Parse("ON_DUPLICATE_" + absl::AsciiStrToUpper(text), &rule)) return rule;
+  return InvalidArgument("on_duplicate is {}, not error, first or last", Quoted(text));
 }
 
 }  // namespace warmstore

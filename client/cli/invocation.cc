@@ -1,10 +1,11 @@
 #include "client/cli/commands.h"
+#include "client/cli/terminal.h"
 #include "client/cpp/client.h"
 
 namespace warmstore {
 
 absl::StatusOr<Client> Invocation::Connect(bool may_create_store) const {
-  ConnectOptions options{.address = server};
+  ConnectOptions options{.address = server, .interrupted = HasCaughtStopSignal};
   if (timeout) options.timeout.emplace(*timeout);
   if (store.empty()) return Client::Connect(options);
   std::error_code error;

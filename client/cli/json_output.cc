@@ -2,14 +2,11 @@
 
 #include <fmt/chrono.h>
 
+#include "client/cli/terminal.h"
 #include "proto/conversions.h"
 #include "tensor/random_id.h"
 
 namespace warmstore {
-
-std::string ToText(const Json& json) {
-  return json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
-}
 
 void PrintJson(const Json& json) { fmt::print("{}\n", ToText(json)); }
 
@@ -73,6 +70,11 @@ Json ToJson(const v1::TensorInfo& tensor) {
                {"num_slices", tensor.num_slices()}};
   if (!tensor.alias_of().empty()) json["alias_of"] = tensor.alias_of();
   return json;
+}
+
+std::string Summary(const v1::VersionInfo& version) {
+  return fmt::format("{}: {} tensors, {}", RefOf(version), version.num_tensors(),
+                     FormatBytes(version.byte_size()));
 }
 
 std::string CommitTimeOf(const v1::VersionInfo& version) {

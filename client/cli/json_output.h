@@ -1,21 +1,19 @@
 // Output for programs.
 #pragma once
 
-#include <nlohmann/json.hpp>
-
 #include "warmstore_bundle.pb.h"
+#include "wire/json.h"
 
 namespace warmstore {
 
-using Json = nlohmann::ordered_json;
-
-// On one line. Bytes that are not UTF-8 become U+FFFD.
-std::string ToText(const Json& json);
 void PrintJson(const Json& json);
 
 Json ToJson(const v1::Value& value);
 Json ToJson(const v1::VersionInfo& version);
 Json ToJson(const v1::TensorInfo& tensor);
+
+// For example "bert@0: 206 tensors, 420.0 MiB".
+std::string Summary(const v1::VersionInfo& version);
 
 // ISO 8601, in UTC.
 std::string CommitTimeOf(const v1::VersionInfo& version);

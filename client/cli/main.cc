@@ -15,6 +15,8 @@ namespace {
 
 enum ExitCode : uint8_t { kSuccess = 0, kFailure = 1, kUsage = 2 };
 
+constexpr const char* kOutputPaths = "A folder, a .safetensors file or a TensorFlow prefix";
+
 class CommandLine {
  public:
   CommandLine() {
@@ -31,6 +33,7 @@ class CommandLine {
     app_.add_option("--status-fd", status_descriptor_)->group("");
     AddServe();
     AddBundleCommands();
+    AddWarmStartCommands();
     AddRemapCommands();
   }
 
@@ -73,11 +76,24 @@ class CommandLine {
   }
 
   void AddBundleCommands() {
-    CLI::App& import = Add("import", "Store a TensorFlow or safetensors checkpoint", import_);
+    CLI::App& import =
+        Add("import", "Store a TensorFlow, safetensors or Hugging Face checkpoint", import_);
     import.add_option("PATH", import_.path, "A file, prefix or folder")->required();
     import.add_option("NAME", import_.name, "The bundle to save it in")->required();
     import.add_option("--step", import_.step, "Its step [the highest plus one]");
     AddVocabulary(import, "--vocab", import_.vocab, "A vocabulary to store with it");
+
+    CLI::App& exporting = Add("export", "Write a version as files", export_);
+    exporting.add_option("REF", export_.ref)->required();
+    exporting.add_option("PATH", export_.path, kOutputPaths)->required();
+    AddOutput(exporting, export_.output, "safetensors");
+    exporting.add_option("--assets-from", export_.assets_from,
+                         "Take the config and tokenizer files from this ref");
+    exporting.add_flag("--overwrite", export_.overwrite, "Replace files that exist");
+
+    CLI::App& diff = Add("diff", "Say which tensors differ, and by how much", diff_);
+    diff.add_option("OLD_REF", diff_.old_ref)->required();
+    diff.add_option("NEW_REF", diff_.new_ref)->required();
 
     Add("ls", "List versions", list_).add_option("NAME", list_.name, "Only this bundle's");
     Add("show", "Describe a version", show_).add_option("REF", show_.ref)->required();
@@ -89,6 +105,79 @@ class CommandLine {
         ->required()
         ->check([](const std::string& ref) { return ref.empty() ? "it is empty" : ""; });
     remove.add_flag("--all", remove_.all, "Delete every version of the bundle");
+  }
+
+  void AddWarmStartCommands() {
+    CLI::App& start = Add("warm-start", "Move a version to a new vocabulary", warm_start_);
+    start.add_option("SRC_REF", warm_start_.source)->required();
+    start.add_option("DST_NAME", warm_start_.name, "The bundle to save the result in")->required();
+    start.add_option("--step", warm_start_.step, "Its step [the highest plus one]");
+    AddWarmStartOptions(start, warm_start_.options);
+
+    CLI::App& convert = Add("convert", "The same from files to files, with no server", convert_);
+    convert.footer("Also takes --json.");
+    convert.add_option("IN", convert_.in, "Whatever import takes")->required();
+    convert.add_option("OUT", convert_.out, kOutputPaths)->required();
+    AddOutput(convert, convert_.output, "that of IN");
+    AddWarmStartOptions(convert, convert_.options);
+  }
+
+  static void AddOutput(CLI::App& parser, OutputFlags& flags, const std::string& usual_format) {
+    parser.add_option("--format", flags.format, "[" + usual_format + "]")
+        ->check(CLI::IsMember({"safetensors", "tf"}));
+    parser.add_option("--select", flags.select, "Only tensors with this prefix, which is removed");
+    parser.add_option("--dtype", flags.dtype, "Cast floats to bf16, f16, f32 or f64");
+    parser.add_option("--max-shard-size", flags.max_shard_size, "Of a safetensors shard [5GB]")
+        ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description("SIZE"));
+  }
+
+  static void AddWarmStartOptions(CLI::App& parser, WarmStartOptions& options) {
+    const auto add_repeated = [&](const char* flag, std::vector<std::string>& values,
+                                  const char* summary) {
+      parser.add_option(flag, values, summary)->allow_extra_args(false);
+    };
+    RemapOptions& remap = options.remap;
+    AddVocabulary(parser, "--new-vocab", remap.new_vocab, "A file, or a tokenizer's folder");
+    AddVocabulary(parser, "--old-vocab", remap.old_vocab, "[the one stored with the model]");
+    parser.add_option("--vocab-name", remap.name, "Which of several stored vocabularies changes");
+    add_repeated("--tensor", remap.tensors, "NAME[:AXIS] or a pattern [those that are certain]");
+    add_repeated("--exclude", remap.exclude,
+                 "A tensor or pattern that the vocabulary does not index");
+    parser.add_option("--init", remap.init, fmt::format("{}, {}", kRuleSyntax, kInitializerSyntax));
+    parser.add_option("--seed", options.seed, "Seeds random rows");
+    parser.add_option("--leading-rows", remap.leading_rows, "Rows before the first token's");
+    parser.add_option("--oov-buckets", remap.oov_buckets,
+                      "Hash buckets after the last token's row");
+    parser.add_option("--new-leading-rows", remap.new_leading_rows, "If their number changes");
+    parser.add_option("--new-oov-buckets", remap.new_oov_buckets, "If their number changes");
+    parser.add_option("--old-rows", remap.old_rows, "The old tables' height, padding included");
+    CLI::Option* rows =
+        parser.add_option("--rows", remap.rows, "Pad the new tables to this height");
+    parser.add_option("--pad-to-multiple", remap.pad_to_multiple, "Or to a multiple of this")
+        ->excludes(rows);
+    add_repeated("--special", remap.special, "ROLE=TOKEN, such as eos=</s>");
+    parser.add_option(
+        "--min-kept", remap.min_kept,
+        "Refuse to keep a smaller part of the old tokens [0.25 between tokenizers, else 0.5]");
+    AddOnDuplicate(parser, remap.on_duplicate);
+    parser.add_option("--plan", options.plan,
+                      "A JSON file with these options for many vocabularies");
+    add_repeated("--rename", options.renames, "OLD=NEW, each with at most one *");
+    AddMaxRows(parser, options.max_rows_in_memory);
+    parser.add_flag("--dry-run", options.dry_run, "Check and report, but write no model");
+    parser.add_option("--report", options.report, "Also write the report as an HTML page");
+    parser.add_flag("--overwrite", options.overwrite, "Replace files that exist");
+  }
+
+  static void AddMaxRows(CLI::App& parser, int64_t& rows) {
+    parser.add_option("--max-rows-in-memory", rows,
+                      "The most old rows that the server reads at once");
+  }
+
+  static void AddOnDuplicate(CLI::App& parser, std::string& rule) {
+    parser.add_option("--on-duplicate", rule, "For an old token that stands twice")
+        ->check(CLI::IsMember({"error", "first", "last"}))
+        ->capture_default_str();
   }
 
   void AddRemapCommands() {
@@ -107,8 +196,7 @@ class CommandLine {
         ->capture_default_str();
     matrix.add_option("--init", command.init, kInitializerSyntax)->capture_default_str();
     matrix.add_option("--seed", command.seed, "Seeds a random --init");
-    matrix.add_option("--max-rows-in-memory", command.max_rows_in_memory,
-                      "The most old rows that the server reads at once");
+    AddMaxRows(matrix, command.max_rows_in_memory);
     matrix.add_option("--out", command.out, "A .safetensors file for the result");
     matrix.add_flag("--overwrite", command.overwrite, "Replace that file if it exists");
   }
@@ -117,7 +205,7 @@ class CommandLine {
                                     VocabularyPath& option, const std::string& summary) {
     CLI::Option* path = parser.add_option(flag, option.path, summary);
     parser.add_option(flag + "-format", option.format,
- fmt::format("Its format: {}", fmt::join(VocabularyFormatNames(), ", ")));
+                      fmt::format("Its format: {}", fmt::join(VocabularyFormatNames(), ", ")));
     return path;
   }
 
@@ -127,9 +215,7 @@ class CommandLine {
     parser.add_option("--offset", pair.offset, "The first new token to look up");
     parser.add_option("--count", pair.count, "How many new tokens to look up [all]");
     parser.add_option("--old-size", pair.old_size, "Use only this many old tokens [all]");
-    parser.add_option("--on-duplicate", pair.on_duplicate, "For an old token that stands twice")
-        ->check(CLI::IsMember({"error", "first", "last"}))
-        ->capture_default_str();
+    AddOnDuplicate(parser, pair.on_duplicate);
   }
 
   CLI::App app_{"Stores checkpoints, and remaps them to new vocabularies.", "warmstore"};
@@ -138,6 +224,10 @@ class CommandLine {
   std::optional<int> status_descriptor_;
   ServeOptions serve_;
   ImportCommand import_;
+  ExportCommand export_;
+  DiffCommand diff_;
+  WarmStartCommand warm_start_;
+  ConvertCommand convert_;
   ListCommand list_;
   ShowCommand show_;
   VerifyCommand verify_;

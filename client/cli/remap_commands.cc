@@ -29,8 +29,7 @@ absl::StatusOr<Matched> Match(const Client& client, const VocabularyPair& pair,
   VocabularyArgument old_vocab = &files.back();
   if (files.size() == 1) old_vocab.emplace<v1::StoredVocabulary>().set_ref(ref);
   VocabRemappingOptions options{pair.offset, pair.count, pair.old_size};
-  if (pair.on_duplicate == "first") options.on_duplicate = v1::ON_DUPLICATE_FIRST;
-  if (pair.on_duplicate == "last") options.on_duplicate = v1::ON_DUPLICATE_LAST;
+  WS_ASSIGN_OR_RETURN(options.on_duplicate, ParseOnDuplicate(pair.on_duplicate));
   WS_ASSIGN_OR_RETURN(Remapping remapping,
                       client.GenerateVocabRemapping(&new_vocab, old_vocab, options));
   return Matched{std::move(new_vocab), std::move(remapping)};
@@ -56,9 +55,7 @@ void PrintCorner(const Tensor& matrix, const Matched& matched, int64_t offset, i
     const Vocabulary& vocabulary = matched.new_vocab;
     const int64_t id = offset + token;
     const int64_t old_id = matched.remapping.ids()[token];
-    table.push_back({std::to_string(id),
-                     vocabulary.ids().empty() ? Escaped(vocabulary.text[id])
-                                              : std::to_string(vocabulary.ids()[id]),
+    table.push_back({std::to_string(id), Escaped(vocabulary.Spell(id)),
                      old_id < 0 ? "new" : std::to_string(old_id),
                      text + (values > kValues ? "..." : "")});
   }

@@ -5,11 +5,15 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <csignal>
 
 namespace warmstore {
 namespace {
 
 constexpr const char* kWipeLine = "\r\x1b[K";
+
+std::atomic<bool> caught_stop_signal = false;
 
 }  // namespace
 
@@ -39,11 +43,28 @@ void PrintTable(const std::vector<std::vector<std::string>>& rows) {
   }
 }
 
+void CatchStopSignals() {
+  struct sigaction action{};
+  action.sa_handler = [](int) { caught_stop_signal = true; };
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  sigaction(SIGINT, &action, nullptr);
+  sigaction(SIGTERM, &action, nullptr);
+}
+
+bool HasCaughtStopSignal() { return caught_stop_signal; }
+
 ProgressBar::ProgressBar(std::string label)
     : label_(std::move(label)), is_visible_(isatty(STDERR_FILENO) != 0) {}
 
-ProgressBar::~ProgressBar() {
-  if (is_visible_) std::fputs(kWipeLine, stderr);
+void ProgressBar::Finish() {
+  if (std::exchange(is_visible_, false)) std::fputs(kWipeLine, stderr);
+}
+
+Progress ProgressBar::AsProgress() {
+  return [this](uint64_t done, uint64_t total) {
+    Update(done, total);
+    return HasCaughtStopSignal() ? Cancelled("interrupted") : absl::OkStatus();
+  };
 }
 
 void ProgressBar::Update(uint64_t done, uint64_t total) {

@@ -1,4 +1,5 @@
 warmstore_library(client
-  SOURCES client.cc reading.cc remapping.cc saving.cc
+  SOURCES checkpoint_output.cc client.cc converting.cc exporting.cc reading.cc remapping.cc
+          saving.cc
   PUBLIC warmstore::formats warmstore::proto warmstore::transport
-  PRIVATE gRPC::grpc++)
+  PRIVATE gRPC::grpc++ re2::re2)

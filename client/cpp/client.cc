@@ -50,17 +50,23 @@ absl::StatusOr<v1::ShowResponse> Client::Show(const std::string& ref,
   return all;
 }
 
+absl::StatusOr<v1::VersionInfo> Client::Resolve(const std::string& ref) const {
+  v1::ShowRequest request;
+  request.set_ref(ref);
+  request.set_version_only(true);
+  WS_ASSIGN_OR_RETURN(
+      const auto shown,
+      Call<v1::ShowResponse>("BundleService/Show", Request(request.SerializeAsString())));
+  return shown.version();
+}
+
 absl::Status Client::Delete(const std::string& ref) const {
-  v1::ShowRequest lookup;
-  lookup.set_ref(ref);
-  lookup.set_version_only(true);
-  const auto shown =
-      Call<v1::ShowResponse>("BundleService/Show", Request(lookup.SerializeAsString()));
+  const absl::StatusOr<v1::VersionInfo> shown = Resolve(ref);
   // A damaged version cannot be shown, but can be deleted.
   if (!absl::IsDataLoss(shown.status())) WS_RETURN_IF_ERROR(shown.status());
   v1::DeleteRequest request;
   request.set_ref(ref);
-  if (shown.ok()) request.set_version_id(shown->version().id());
+  if (shown.ok()) request.set_version_id(shown->id());
   return Call<v1::DeleteResponse>("BundleService/Delete", Request(request.SerializeAsString()))
       .status();
 }
@@ -69,6 +75,14 @@ absl::StatusOr<v1::VerifyResponse> Client::Verify(const std::string& ref) const 
   v1::VerifyRequest request;
   request.set_ref(ref);
   return Call<v1::VerifyResponse>("BundleService/Verify", Request(request.SerializeAsString()));
+}
+
+absl::StatusOr<v1::DiffResponse> Client::Diff(const std::string& old_ref,
+                                              const std::string& new_ref) const {
+  v1::DiffRequest request;
+  request.set_old_ref(old_ref);
+  request.set_new_ref(new_ref);
+  return Call<v1::DiffResponse>("BundleService/Diff", Request(request.SerializeAsString()));
 }
 
 }  // namespace warmstore

@@ -10,7 +10,9 @@
 #include <variant>
 #include <vector>
 
+#include "client/cpp/checkpoint_output.h"
 #include "client/cpp/tensor.h"
+#include "client/formats/model_folder.h"
 #include "client/transport/connection.h"
 #include "proto/conversions.h"
 #include "warmstore_bundle.pb.h"
@@ -18,15 +20,21 @@
 
 namespace warmstore {
 
-// Told how many bytes have been sent, out of how many.
-using Progress = std::function<void(uint64_t done, uint64_t total)>;
-
 struct SaveOptions {
+  // Borrows the vocabulary, which is named "tokens".
+  static SaveOptions With(const ModelAssets& assets);
+
   std::optional<int64_t> step;  // The highest plus one, unless set.
   std::map<std::string, const Vocabulary*> vocabularies;
   std::map<std::string, v1::VocabularyLayout> layouts;  // By vocabulary, where needed.
   std::map<std::string, std::string> files;             // Contents by name, such as "config.json".
   std::map<std::string, v1::Value> metadata;
+  Progress progress;
+};
+
+struct ImportOptions {
+  std::optional<int64_t> step;
+  VocabularyPath vocabulary;  // Without a path, that of the checkpoint's folder, if any.
   Progress progress;
 };
 
@@ -57,6 +65,13 @@ struct MatrixRemappingOptions {
   bool allow_repeats = false;
 };
 
+// The change of one vocabulary in a warm start.
+struct RemapArgument {
+  v1::Remap options;
+  VocabularyArgument new_vocab;
+  std::optional<VocabularyArgument> old_vocab;  // The one stored with the source, unless set.
+};
+
 // A ref is "NAME@STEP", or "NAME" for the highest step. Thread-safe.
 class Client {
  public:
@@ -72,12 +87,21 @@ class Client {
   absl::StatusOr<v1::VersionInfo> Save(const std::string& name,
                                        std::span<const TensorSource> tensors,
                                        const SaveOptions& options = {}) const;
-  // Saves a TensorFlow or safetensors checkpoint, streaming it from its files.
+  // Saves a TensorFlow or safetensors checkpoint, streaming it from its files. A
+  // folder's config and tokenizer are stored with it.
   absl::StatusOr<v1::VersionInfo> Import(const std::filesystem::path& path, const std::string& name,
-                                         SaveOptions options = {}) const;
+                                         const ImportOptions& options = {}) const;
+  // `assets_from` is a ref whose attached files take the place of the version's own.
+  absl::StatusOr<OutputSummary> Export(const std::string& ref, const std::filesystem::path& path,
+                                       const OutputOptions& options = {},
+                                       const std::string& assets_from = "") const;
+  // The version's arrays, each fetched when it is asked for its bytes, and its files.
+  absl::StatusOr<Checkpoint> AsCheckpoint(const std::string& ref) const;
 
   // An empty name lists every bundle.
   absl::StatusOr<std::vector<v1::VersionInfo>> List(const std::string& name = "") const;
+  // The version that `ref` names now.
+  absl::StatusOr<v1::VersionInfo> Resolve(const std::string& ref) const;
   // Without names, describes every tensor.
   absl::StatusOr<v1::ShowResponse> Show(const std::string& ref,
                                         std::span<const std::string> names = {},
@@ -85,6 +109,9 @@ class Client {
   absl::Status Delete(const std::string& ref) const;
   // An empty ref checks the whole store.
   absl::StatusOr<v1::VerifyResponse> Verify(const std::string& ref = "") const;
+
+  absl::StatusOr<v1::DiffResponse> Diff(const std::string& old_ref,
+                                        const std::string& new_ref) const;
 
   // Every array of the version.
   absl::StatusOr<std::map<std::string, Tensor>> Load(const std::string& ref) const;
@@ -104,7 +131,13 @@ class Client {
                                             std::span<const int64_t> row_remapping,
                                             const MatrixRemappingOptions& options = {}) const;
 
+  // Takes all but the remaps and their vocabularies from `request`.
+  absl::StatusOr<v1::WarmStartResponse> WarmStart(v1::WarmStartRequest request,
+                                                  std::span<const RemapArgument> remaps) const;
+
  private:
+  class Fetcher;
+
   explicit Client(std::unique_ptr<Connection> connection) : connection_(std::move(connection)) {}
 
   template <typename Response>
@@ -118,8 +151,8 @@ class Client {
 
   // Makes `tensor` the next target of `reply`, with room for its shape.
   static absl::Status ReceiveInto(Tensor& tensor, Reply& reply);
-  absl::Status ReadArrays(const v1::VersionInfo& version, std::span<const std::string> names,
-                          Reply reply) const;
+  absl::Status ReadSelections(const v1::VersionInfo& version, std::vector<v1::Selection> selections,
+                              Reply reply) const;
 
   std::shared_ptr<Connection> connection_;
 };

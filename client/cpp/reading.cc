@@ -15,6 +15,12 @@ v1::ReadRequest ReadOf(const v1::VersionInfo& version) {
   return request;
 }
 
+std::vector<v1::Selection> WholeArrays(std::span<const std::string> names) {
+  std::vector<v1::Selection> selections(names.size());
+  for (size_t i = 0; i < names.size(); ++i) selections[i].set_name(names[i]);
+  return selections;
+}
+
 }  // namespace
 
 absl::Status Client::ReceiveInto(Tensor& tensor, Reply& reply) {
@@ -30,12 +36,10 @@ absl::Status Client::ReceiveInto(Tensor& tensor, Reply& reply) {
   return absl::OkStatus();
 }
 
-absl::Status Client::ReadArrays(const v1::VersionInfo& version, std::span<const std::string> names,
-                                Reply reply) const {
+absl::Status Client::ReadSelections(const v1::VersionInfo& version,
+                                    std::vector<v1::Selection> selections, Reply reply) const {
   BatchedRequest request(ReadOf(version));
-  for (const std::string& name : names) {
-    v1::Selection selection;
-    selection.set_name(name);
+  for (v1::Selection& selection : selections) {
     request.Add(&v1::ReadRequest::mutable_selections, std::move(selection));
   }
   return Call<v1::ReadResponse>(kRead, std::move(request).Build(), std::move(reply)).status();
@@ -51,7 +55,7 @@ absl::StatusOr<std::map<std::string, Tensor>> Client::Load(const std::string& re
     names.push_back(info.name());
     WS_RETURN_IF_ERROR(ReceiveInto(tensors[info.name()] = {DTypeOf(info), ShapeOf(info)}, reply));
   }
-  WS_RETURN_IF_ERROR(ReadArrays(shown.version(), names, std::move(reply)));
+  WS_RETURN_IF_ERROR(ReadSelections(shown.version(), WholeArrays(names), std::move(reply)));
   return tensors;
 }
 
@@ -71,7 +75,7 @@ absl::Status Client::LoadInto(const std::string& ref,
     return InvalidArgument("{} in {} takes {} bytes, but its target has {}", Quoted(info.name()),
                            RefOf(shown.version()), info.byte_size(), room);
   }
-  return ReadArrays(shown.version(), names, std::move(reply));
+  return ReadSelections(shown.version(), WholeArrays(names), std::move(reply));
 }
 
 absl::StatusOr<Tensor> Client::Read(const std::string& ref, const std::string& name,

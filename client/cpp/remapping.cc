@@ -1,8 +1,22 @@
+#include "client/cpp/batched_request.h"
 #include "client/cpp/client.h"
 #include "proto/conversions.h"
 #include "tensor/missing_cells.h"
+#include "tensor/random_id.h"
 
 namespace warmstore {
+namespace {
+
+void AddVocabulary(const VocabularyArgument& argument, int field, Request& request) {
+  if (const auto* tokens = std::get_if<const Vocabulary*>(&argument)) {
+    request.AddVocabulary({field}, **tokens);
+  } else {
+    request.AddField({field, v1::Vocabulary::kStoredFieldNumber},
+                     std::get<v1::StoredVocabulary>(argument).SerializeAsString());
+  }
+}
+
+}  // namespace
 
 absl::StatusOr<Remapping> Client::GenerateVocabRemapping(
     const VocabularyArgument& new_vocab, const VocabularyArgument& old_vocab,
@@ -13,17 +27,9 @@ absl::StatusOr<Remapping> Client::GenerateVocabRemapping(
   if (options.num_new_vocab) message.set_num_new_vocab(*options.num_new_vocab);
   message.set_old_vocab_size(options.old_vocab_size);
   message.set_on_duplicate(options.on_duplicate);
-  Request request;
-  const auto add = [&](const VocabularyArgument& argument, int number, v1::Vocabulary& field) {
-    if (const auto* stored = std::get_if<v1::StoredVocabulary>(&argument)) {
-      *field.mutable_stored() = *stored;
-    } else {
-      request.AddVocabulary({number}, *std::get<const Vocabulary*>(argument));
-    }
-  };
-  add(old_vocab, Message::kOldVocabFieldNumber, *message.mutable_old_vocab());
-  add(new_vocab, Message::kNewVocabFieldNumber, *message.mutable_new_vocab());
-  request.AddMessage(message.SerializeAsString());
+  Request request(message.SerializeAsString());
+  AddVocabulary(old_vocab, Message::kOldVocabFieldNumber, request);
+  AddVocabulary(new_vocab, Message::kNewVocabFieldNumber, request);
 
   using Response = v1::GenerateVocabRemappingResponse;
   Buffer ids;
@@ -69,6 +75,29 @@ absl::StatusOr<Tensor> Client::LoadAndRemapMatrix(const std::string& ref, const 
                              NumElements(Box::Whole(matrix.shape).WithinRow().size));
   WS_RETURN_IF_ERROR(missing.Fill(values, matrix.dtype, AsMutableBytes(matrix.data)));
   return matrix;
+}
+
+absl::StatusOr<v1::WarmStartResponse> Client::WarmStart(
+    v1::WarmStartRequest request, std::span<const RemapArgument> remaps) const {
+  using Message = v1::WarmStartRequest;
+  // Pinned, so that a retry cannot start from the version that the first try made.
+  WS_ASSIGN_OR_RETURN(const v1::VersionInfo source, Resolve(request.source_ref()));
+  request.set_source_ref(RefOf(source));
+  request.set_source_id(source.id());
+  request.set_version_id(RandomId());
+
+  google::protobuf::RepeatedPtrField<v1::TensorInfo> absent;
+  absent.Swap(request.mutable_absent_tensors());
+  BatchedRequest batches(std::move(request));
+  for (v1::TensorInfo& tensor : absent)
+    batches.Add(&Message::mutable_absent_tensors, std::move(tensor));
+  Request whole = std::move(batches).Build();
+  for (const RemapArgument& remap : remaps) {
+    whole.AddField({Message::kRemapFieldNumber}, remap.options.SerializeAsString());
+    AddVocabulary(remap.new_vocab, Message::kNewVocabFieldNumber, whole);
+    if (remap.old_vocab) AddVocabulary(*remap.old_vocab, Message::kOldVocabFieldNumber, whole);
+  }
+  return Call<v1::WarmStartResponse>("RemapService/WarmStart", whole);
 }
 
 }  // namespace warmstore

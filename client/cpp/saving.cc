@@ -7,36 +7,6 @@
 namespace warmstore {
 namespace {
 
-// Reports progress, and holds a source to the size that it declared.
-class MeteredSink final : public ByteSink {
- public:
-  MeteredSink(ByteSink& sink, const Progress& progress, uint64_t total)
-      : sink_(sink), progress_(progress), total_(total) {}
-
-  absl::StatusOr<MutableBytes> Extend(size_t size) override {
-    done_ += size;
-    if (progress_) progress_(done_, total_);
-    return sink_.Extend(size);
-  }
-
-  absl::Status Write(const TensorSource& tensor) {
-    for (const SliceSource& slice : tensor.slices) {
-      const uint64_t start = done_;
-      WS_RETURN_IF_ERROR(slice.write(*this));
-      if (done_ - start == slice.byte_size) continue;
-      return InvalidArgument("{}: a slice of {} bytes gave {}", Quoted(tensor.name),
-                             slice.byte_size, done_ - start);
-    }
-    return absl::OkStatus();
-  }
-
- private:
-  ByteSink& sink_;
-  const Progress& progress_;
-  uint64_t total_;
-  uint64_t done_ = 0;
-};
-
 TensorSource AsTensor(const std::string& name, const std::string& contents) {
   return WholeTensor(name, DType::kUint8, {std::ssize(contents)}, AsBytes(contents));
 }
@@ -68,12 +38,12 @@ absl::StatusOr<v1::VersionInfo> Client::Save(const std::string& name,
 
   BatchedRequest declarations(std::move(first));
   std::vector<const TensorSource*> sources;
-  uint64_t total = 0;
+  Meter meter(options.progress);
   const auto declare = [&](std::span<const TensorSource> group, v1::TensorKind kind) {
     for (const TensorSource& tensor : group) {
       declarations.Add(&v1::SaveRequest::mutable_tensors, Declare(tensor, kind));
       sources.push_back(&tensor);
-      for (const SliceSource& slice : tensor.slices) total += slice.byte_size;
+      meter.Expect(tensor);
     }
   };
   declare(tensors, v1::KIND_ARRAY);
@@ -81,8 +51,11 @@ absl::StatusOr<v1::VersionInfo> Client::Save(const std::string& name,
 
   Request request = std::move(declarations).Build();
   request.AddPayload([&](ByteSink& sink) {
-    MeteredSink metered(sink, options.progress, total);
-    for (const TensorSource* tensor : sources) WS_RETURN_IF_ERROR(metered.Write(*tensor));
+    Meter this_try = meter;
+    for (const TensorSource* tensor : sources) {
+      for (const SliceSource& slice : tensor->slices)
+        WS_RETURN_IF_ERROR(this_try.Write(tensor->name, slice, sink));
+    }
     return absl::OkStatus();
   });
   for (const auto& [vocabulary_name, vocabulary] : options.vocabularies) {
@@ -103,14 +76,21 @@ absl::StatusOr<v1::VersionInfo> Client::Save(const std::string& name,
 }
 
 absl::StatusOr<v1::VersionInfo> Client::Import(const std::filesystem::path& path,
-                                               const std::string& name, SaveOptions options) const {
+                                               const std::string& name,
+                                               const ImportOptions& options) const {
   WS_ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenCheckpoint(path));
-  for (const auto& [key, text] : checkpoint.metadata) {
-    v1::Value value;
-    value.set_text(text);
-    options.metadata.emplace(key, std::move(value));
-  }
-  return Save(name, checkpoint.tensors, options);
+  WS_ASSIGN_OR_RETURN(const ModelAssets assets, ReadModelAssets(path, options.vocabulary));
+  SaveOptions saving = SaveOptions::With(assets);
+  saving.step = options.step;
+  saving.progress = options.progress;
+  for (const auto& [key, text] : checkpoint.metadata) saving.metadata[key].set_text(text);
+  return Save(name, checkpoint.tensors, saving);
+}
+
+SaveOptions SaveOptions::With(const ModelAssets& assets) {
+  SaveOptions options{.files = assets.files};
+  if (assets.vocabulary) options.vocabularies["tokens"] = &*assets.vocabulary;
+  return options;
 }
 
 }  // namespace warmstore

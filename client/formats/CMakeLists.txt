@@ -1,6 +1,6 @@
 # Links no libprotobuf, so that the Python extension can use it.
 warmstore_library(files
-  SOURCES input_file.cc lines.cc vocabulary_file.cc vocabulary_path.cc
+  SOURCES input_file.cc lines.cc model_folder.cc vocabulary_file.cc vocabulary_path.cc
   PUBLIC warmstore::tensor
   PRIVATE simdjson::simdjson warmstore::wire)
 add_subdirectory(vocabularies)

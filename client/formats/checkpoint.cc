@@ -14,14 +14,21 @@ namespace {
 namespace fs = std::filesystem;
 
 struct Format {
+  absl::StatusOr<Checkpoint> Open(const fs::path& candidate) const {
+    WS_ASSIGN_OR_RETURN(Checkpoint checkpoint, open(candidate));
+    checkpoint.format = name;
+    return checkpoint;
+  }
+
+  CheckpointFormat name;
   absl::StatusOr<Candidates> (*find)(const fs::path& path);
   absl::StatusOr<Checkpoint> (*open)(const fs::path& candidate);
 };
 
 // The first with an exact candidate wins.
 constexpr Format kFormats[] = {
-    {FindSafetensors, OpenSafetensors},
-    {FindTfCheckpoints, OpenTfCheckpoint},
+    {CheckpointFormat::kSafetensors, FindSafetensors, OpenSafetensors},
+    {CheckpointFormat::kTensorFlow, FindTfCheckpoints, OpenTfCheckpoint},
 };
 
 absl::Status ExplainNoCheckpoint(const fs::path& path) {
@@ -48,7 +55,7 @@ absl::StatusOr<Checkpoint> OpenCheckpoint(const fs::path& path) {
   const Format* found = nullptr;
   for (const Format& format : kFormats) {
     WS_ASSIGN_OR_RETURN(const Candidates candidates, format.find(path));
-    if (candidates.exact) return format.open(candidates.files.front());
+    if (candidates.exact) return format.Open(candidates.files.front());
     if (!candidates.files.empty()) found = &format;
     files.insert(files.end(), candidates.files.begin(), candidates.files.end());
   }
@@ -57,7 +64,7 @@ absl::StatusOr<Checkpoint> OpenCheckpoint(const fs::path& path) {
     return InvalidArgument("{} holds several checkpoints: {}. Give the path of one",
                            Quoted(path.native()), QuotedNames(files));
   }
-  return found->open(files.front());
+  return found->Open(files.front());
 }
 
 }  // namespace warmstore

@@ -15,14 +15,15 @@ struct ForeignFormat {
   std::string_view remedy;
 };
 
-constexpr ForeignFormat kPyTorch = {
-    "a PyTorch checkpoint",
-    "Load it with torch.load and write it with safetensors.torch.save_file"};
-constexpr ForeignFormat kPyTorchDistributed = {
-    "a PyTorch distributed checkpoint (DCP)",
-    "Load it with torch.distributed.checkpoint and write it with safetensors.torch.save_file"};
+constexpr std::string_view kThroughPython =
+    "The Python package imports it, with client.import_checkpoint(path, name)";
+
+constexpr ForeignFormat kPyTorch = {"a PyTorch checkpoint", kThroughPython};
+constexpr ForeignFormat kPyTorchDistributed = {"a PyTorch distributed checkpoint (DCP)",
+                                               kThroughPython};
+constexpr ForeignFormat kKerasWeights = {"Keras weights in HDF5", kThroughPython};
 constexpr ForeignFormat kKeras = {
-    "a Keras or HDF5 model", "Load it with Keras and write it with model.export or as safetensors"};
+    "a Keras model", "Write it with model.save_weights, and import that through Python"};
 constexpr ForeignFormat kTfV1 = {
     "a TensorFlow V1 checkpoint",
     "Restore it with tf.compat.v1.train.Saver and save it again, which writes V2"};
@@ -39,14 +40,14 @@ constexpr Sign kSuffixes[] = {
     {".bin.index.json", &kPyTorch},
     {".distcp", &kPyTorchDistributed},
     {"/.metadata", &kPyTorchDistributed},
-    {".h5", &kKeras},
-    {".hdf5", &kKeras},
+    {".h5", &kKerasWeights},
+    {".hdf5", &kKerasWeights},
     {".keras", &kKeras},
 };
 
 // For names that several libraries use, such as "model.ckpt".
 constexpr Sign kFirstBytes[] = {
-    {"\x89HDF", &kKeras},
+    {"\x89HDF", &kKerasWeights},
     {"\x80\x02\x8a\x0a", &kPyTorch},  // The pickle that torch.save wrote before version 1.6.
 };
 

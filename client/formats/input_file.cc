@@ -10,7 +10,7 @@ absl::StatusOr<std::shared_ptr<InputFile>> InputFile::Open(const std::filesystem
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return SystemError("open", path.native());
   auto file = std::make_shared<InputFile>(descriptor, path, 0);
-  struct stat status {};
+  struct stat status{};
   if (fstat(descriptor, &status) != 0) return SystemError("examine", path.native());
   if (S_ISDIR(status.st_mode)) {
     return InvalidArgument("{} is a folder, not a file", Quoted(path.native()));

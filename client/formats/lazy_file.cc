@@ -8,7 +8,7 @@ namespace warmstore {
 
 absl::StatusOr<std::shared_ptr<const LazyFile>> LazyFile::Examine(
     const std::filesystem::path& path) {
-  struct stat status {};
+  struct stat status{};
   if (stat(path.c_str(), &status) != 0) return SystemError("open", path.native());
   if (!S_ISREG(status.st_mode)) {
     return InvalidArgument("{} is not a regular file", Quoted(path.native()));
@@ -24,7 +24,7 @@ absl::StatusOr<std::shared_ptr<const LazyFile>> LazyFile::Examine(
 }
 
 absl::Status LazyFile::CheckUnchanged() const {
-  struct stat status {};
+  struct stat status{};
   if (stat(path_.c_str(), &status) != 0) return SystemError("examine", path_.native());
   if (static_cast<uint64_t>(status.st_size) == size_ && status.st_mtim.tv_sec == modified_.tv_sec &&
       status.st_mtim.tv_nsec == modified_.tv_nsec) {

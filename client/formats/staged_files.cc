@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 
 // True for a dangling link too.
 bool Exists(const fs::path& path) {
-  struct stat status {};
+  struct stat status{};
   return lstat(path.c_str(), &status) == 0;
 }
 

@@ -7,9 +7,26 @@
 #include "tensor/errors.h"
 
 namespace warmstore {
+namespace {
+
+bool LooksLikeWordPiece(const StringColumn& tokens) {
+  bool has_unknown = false;
+  bool has_continuation = false;
+  for (size_t id = 0; id < tokens.size(); ++id) {
+    has_unknown |= tokens[id] == "[UNK]";
+    has_continuation |= tokens[id].starts_with("##");
+  }
+  return has_unknown && has_continuation;
+}
+
+}  // namespace
 
 absl::StatusOr<Vocabulary> VocabularyPath::Read() const {
   WS_ASSIGN_OR_RETURN(Vocabulary vocabulary, ReadVocabularyFile(path, format));
+  if (with_files && format == "auto" && !vocabulary.details &&
+      LooksLikeWordPiece(vocabulary.text) && std::filesystem::is_regular_file(path)) {
+    WS_ASSIGN_OR_RETURN(vocabulary, ReadVocabularyFile(path, "wordpiece"));
+  }
   if (!with_files || !vocabulary.details) return vocabulary;
   for (const std::filesystem::path& file : TokenizerFilesAt(path)) {
     WS_ASSIGN_OR_RETURN(const Buffer contents, ReadWholeFile(file));

@@ -13,9 +13,13 @@ namespace warmstore {
 struct VocabularyPath {
   absl::StatusOr<Vocabulary> Read() const;
 
+  bool operator==(const VocabularyPath&) const = default;
+
   std::string path;
   std::string format = "auto";  // See ReadVocabularyFile.
-  bool with_files = false;      // Brings a tokenizer's files along, to be stored with a model.
+  // For a vocabulary that goes with a model. Brings a tokenizer's files along, and
+  // takes a list with "[UNK]" and "##" pieces for WordPiece.
+  bool with_files = false;
 };
 
 // Reads them side by side.

@@ -72,7 +72,8 @@ absl::Status Reply::Scatter(const ParsedMessage& message) {
     if (run + kLookAhead < runs.size() && runs.targets.size() == 1) {
       // A line that is overwritten past the cache must not be fetched, but a
       // neighbour's fetch still looks up their page.
-      const uint64_t ahead = runs.offsets[run + kLookAhead] ^ (length < UncachedCopier::kShortest ? 0 : 2048);
+      const uint64_t ahead =
+          runs.offsets[run + kLookAhead] ^ (length < UncachedCopier::kShortest ? 0 : 2048);
       Prefetch(target.memory.data() + std::min(ahead, target.memory.size()));
     }
     payload.Take(length, [&](Bytes piece) {

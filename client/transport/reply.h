@@ -16,9 +16,9 @@ class Reply {
   // Each adds the next target of the frames. A buffer grows to fit, for results
   // whose size the caller cannot know.
   void AddTarget(MutableBytes memory) {
- targets_.push_back({memory});
- expected_bytes_ += memory.size();
-}
+    targets_.push_back({memory});
+    expected_bytes_ += memory.size();
+  }
   void AddTarget(Buffer& buffer) { targets_.push_back({{}, &buffer}); }
 
   // Collects a packed field in `buffer`, free of protobuf's 2 GiB limit. It must

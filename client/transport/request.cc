@@ -56,6 +56,10 @@ void Request::AddArray(std::vector<int> field_path, Bytes contents) {
   });
 }
 
+void Request::AddField(const std::vector<int>& field_path, const std::string& contents) {
+  AddMessage(HeadOfNestedField(field_path, contents.size()) + contents);
+}
+
 void Request::AddVocabulary(const std::vector<int>& field_path, const Vocabulary& vocabulary) {
   const auto path_to = [&](std::initializer_list<int> inner) {
     std::vector<int> path = field_path;
@@ -70,12 +74,11 @@ void Request::AddVocabulary(const std::vector<int>& field_path, const Vocabulary
     AddArray(path_to({kDetails, kMeaningBytes}), details->meanings.bytes());
     AddArray(path_to({kDetails, kFlags}), AsBytes(details->flags));
     for (const auto& [role, id] : details->roles) {
-      const std::string entry = MapEntry(role, id);
-      AddMessage(HeadOfNestedField(path_to({kDetails, kRoles}), entry.size()) + entry);
+      AddField(path_to({kDetails, kRoles}), MapEntry(role, id));
     }
   }
   for (const auto& [name, contents] : vocabulary.files) {
-    AddMessage(HeadOfNestedField(path_to({kFileName}), name.size()) + name);
+    AddField(path_to({kFileName}), name);
     AddArray(path_to({kFileContents}), AsBytes(contents));
   }
 }

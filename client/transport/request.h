@@ -25,7 +25,10 @@ class Request {
   // message fields that it is nested in.
   void AddArray(std::vector<int> field_path, Bytes contents);
 
-  // The same for a warmstore.v1.Vocabulary field.
+  // One short string or message field, which is sent even if it is empty.
+  void AddField(const std::vector<int>& field_path, const std::string& contents);
+
+  // A warmstore.v1.Vocabulary field.
   void AddVocabulary(const std::vector<int>& field_path, const Vocabulary& vocabulary);
 
   // Bytes to send in frames, which neighbouring payloads share.

@@ -6,7 +6,7 @@
 
 #include "tensor/bytes.h"
 #include "tensor/dtype.h"
-#include "warmstore_remap.pb.h"
+#include "warmstore_tensor.pb.h"
 
 namespace warmstore {
 

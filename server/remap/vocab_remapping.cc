@@ -8,11 +8,6 @@
 namespace warmstore {
 namespace {
 
-std::string Describe(const Vocabulary& vocabulary, size_t id) {
-  return vocabulary.ids().empty() ? Quoted(vocabulary.text[id])
-                                  : std::to_string(vocabulary.ids()[id]);
-}
-
 absl::Status CheckSameKind(const Vocabulary& new_vocab, const Vocabulary& old_vocab) {
   if (new_vocab.size() == 0 || old_vocab.size() == 0 ||
       new_vocab.ids().empty() == old_vocab.ids().empty()) {
@@ -64,7 +59,7 @@ absl::StatusOr<VocabRemapping> GenerateVocabRemapping(
       return FailedPrecondition(
           "the old vocabulary has {} twice, at ids {} and {}; choose one by setting on_duplicate "
           "to first or last",
-          Describe(old_vocab, duplicate->kept_id), duplicate->kept_id, duplicate->other_id);
+          Quoted(old_vocab.Spell(duplicate->kept_id)), duplicate->kept_id, duplicate->other_id);
     }
   }
   Buffer ids(count * sizeof(int64_t));

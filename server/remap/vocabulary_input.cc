@@ -34,14 +34,14 @@ int VocabularyInput::ways_given() const {
   return static_cast<int>(std::ranges::count(ways, true));
 }
 
-absl::StatusOr<Vocabulary> VocabularyInput::Finish(Store& store) && {
+absl::StatusOr<Vocabulary> VocabularyInput::Finish(Store& store) {
   if (ways_given() > 1)
     return InvalidArgument("give only one of tokens, token_ends, ids and stored");
   Vocabulary vocabulary{std::move(tokens_), std::move(ids_)};
   if (stored_) {
     WS_ASSIGN_OR_RETURN(VersionReader version, store.Read(stored_->ref()));
-    WS_ASSIGN_OR_RETURN(const v1::TensorInfo info, FindVocabulary(version, stored_->name()));
-    WS_ASSIGN_OR_RETURN(vocabulary, ReadVocabulary(version, info));
+    WS_ASSIGN_OR_RETURN(stored_as_, FindVocabulary(version, stored_->name()));
+    WS_ASSIGN_OR_RETURN(vocabulary, ReadVocabulary(version, *stored_as_));
   } else if (vocabulary.size() == 0) {
     WS_ASSIGN_OR_RETURN(vocabulary.text,
                         StringColumn::FromParts(std::move(token_ends_), std::move(token_bytes_)));

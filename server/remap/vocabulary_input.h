@@ -12,7 +12,11 @@ namespace warmstore {
 class VocabularyInput {
  public:
   void Add(const v1::Vocabulary& part);
-  absl::StatusOr<Vocabulary> Finish(Store& store) &&;
+  // Call it once.
+  absl::StatusOr<Vocabulary> Finish(Store& store);
+
+  // After Finish, what a stored vocabulary was stored as.
+  const std::optional<v1::TensorInfo>& stored_as() const { return stored_as_; }
 
   // Whether no part has said anything.
   bool empty() const { return ways_given() == 0; }
@@ -26,6 +30,7 @@ class VocabularyInput {
   Buffer token_bytes_;
   Buffer ids_;
   std::optional<v1::StoredVocabulary> stored_;
+  std::optional<v1::TensorInfo> stored_as_;
   bool decimal_ = false;
   Buffer meaning_ends_;
   Buffer meaning_bytes_;

@@ -1,5 +1,6 @@
 #include <spdlog/spdlog.h>
 
+#include "server/diff.h"
 #include "server/rpc/call.h"
 #include "server/saving.h"
 #include "storage/tensor_reader.h"
@@ -25,7 +26,9 @@ absl::Status List(ServerState& state, Call& call) {
   v1::ListRequest request;
   WS_RETURN_IF_ERROR(call.ReadRequest(request));
   WS_ASSIGN_OR_RETURN(auto versions, state.store.List(request.name()));
-  return call.ReplyInParts(v1::ListResponse(), &v1::ListResponse::mutable_versions, versions);
+  v1::ListResponse response;
+  for (v1::VersionInfo& version : versions) *response.add_versions() = std::move(version);
+  return call.ReplyInParts(std::move(response), &v1::ListResponse::mutable_versions);
 }
 
 absl::Status Show(ServerState& state, Call& call) {
@@ -43,10 +46,10 @@ absl::Status Show(ServerState& state, Call& call) {
   for (const std::string& name : request.names()) {
     WS_ASSIGN_OR_RETURN(records.emplace_back(), version.FindTensor(name, request.kind()));
   }
-  std::vector<v1::TensorInfo> tensors;
-  tensors.reserve(records.size());
-  for (stored::TensorRecord& record : records) tensors.push_back(std::move(*record.mutable_info()));
-  return call.ReplyInParts(std::move(response), &v1::ShowResponse::mutable_tensors, tensors);
+  for (stored::TensorRecord& record : records) {
+    response.mutable_tensors()->AddAllocated(record.release_info());
+  }
+  return call.ReplyInParts(std::move(response), &v1::ShowResponse::mutable_tensors);
 }
 
 absl::Status Read(ServerState& state, Call& call) {
@@ -90,9 +93,17 @@ absl::Status VerifyVersions(ServerState& state, Call& call) {
   WS_RETURN_IF_ERROR(call.ReadRequest(request));
   WS_ASSIGN_OR_RETURN(v1::VerifyResponse findings,
                       Verify(state.store, request.ref(), [&] { return call.CheckAlive(); }));
-  auto damage = std::move(*findings.mutable_damage());
-  findings.clear_damage();
-  return call.ReplyInParts(std::move(findings), &v1::VerifyResponse::mutable_damage, damage);
+  return call.ReplyInParts(std::move(findings), &v1::VerifyResponse::mutable_damage);
+}
+
+absl::Status DiffVersions(ServerState& state, Call& call) {
+  v1::DiffRequest request;
+  WS_RETURN_IF_ERROR(call.ReadRequest(request));
+  WS_ASSIGN_OR_RETURN(VersionReader old_version, state.store.Read(request.old_ref()));
+  WS_ASSIGN_OR_RETURN(VersionReader new_version, state.store.Read(request.new_ref()));
+  WS_ASSIGN_OR_RETURN(v1::DiffResponse found,
+                      Diff(old_version, new_version, [&] { return call.CheckAlive(); }));
+  return call.ReplyInParts(std::move(found), &v1::DiffResponse::mutable_differences);
 }
 
 }  // namespace
@@ -106,6 +117,7 @@ Service BundleService() {
               {"Read", Read},
               {"Delete", Delete},
               {"Verify", VerifyVersions},
+              {"Diff", DiffVersions},
           }};
 }
 

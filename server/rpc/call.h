@@ -37,10 +37,12 @@ class Call : public MessageStream {
     return Send({response.SerializeAsString()});
   }
 
-  // Sends `response` with all of `items` in its repeated `field`, in as many
-  // messages as that takes. Its other fields go in the first.
-  template <typename Response, typename Field, typename Items>
-  absl::Status ReplyInParts(Response response, Field* (Response::*field)(), Items& items) {
+  // Sends `response` in as many messages as its repeated `field` takes. Its
+  // other fields go in the first.
+  template <typename Response, typename Field>
+  absl::Status ReplyInParts(Response response, Field* (Response::*field)()) {
+    Field items;
+    items.Swap((response.*field)());
     size_t size = 0;
     for (auto& item : items) {
       size += item.ByteSizeLong();

@@ -1,7 +1,10 @@
+#include <spdlog/spdlog.h>
+
 #include "server/remap/matrix_remapping.h"
 #include "server/remap/vocab_remapping.h"
 #include "server/remap/vocabulary_input.h"
 #include "server/rpc/call.h"
+#include "server/warm_start/warm_start.h"
 
 namespace warmstore {
 namespace {
@@ -32,9 +35,9 @@ absl::Status RemapVocabulary(ServerState& state, Call& call) {
     options.MergeFrom(part);
     return absl::OkStatus();
   }));
-  const absl::StatusOr<Vocabulary> new_vocab = std::move(new_input).Finish(state.store);
+  const absl::StatusOr<Vocabulary> new_vocab = new_input.Finish(state.store);
   WS_RETURN_IF_ERROR(Annotate(new_vocab.status(), "new_vocab"));
-  const absl::StatusOr<Vocabulary> old_vocab = std::move(old_input).Finish(state.store);
+  const absl::StatusOr<Vocabulary> old_vocab = old_input.Finish(state.store);
   WS_RETURN_IF_ERROR(Annotate(old_vocab.status(), "old_vocab"));
   WS_ASSIGN_OR_RETURN(const VocabRemapping remapping,
                       GenerateVocabRemapping(*new_vocab, *old_vocab, options));
@@ -72,6 +75,18 @@ absl::Status RemapMatrix(ServerState& state, Call& call) {
   return frames.Flush();
 }
 
+absl::Status StartWarm(ServerState& state, Call& call) {
+  WarmStartInput input;
+  WS_RETURN_IF_ERROR(call.ForEachRequest<v1::WarmStartRequest>(
+      [&](v1::WarmStartRequest& part, auto) { return input.Add(part); }));
+  WS_ASSIGN_OR_RETURN(v1::WarmStartResponse report,
+                      WarmStart(state.store, std::move(input), [&] { return call.CheckAlive(); }));
+  if (report.has_version()) {
+    spdlog::info("warm-started {} from {}", RefOf(report.version()), RefOf(report.source()));
+  }
+  return call.ReplyInParts(std::move(report), &v1::WarmStartResponse::mutable_tensors);
+}
+
 }  // namespace
 
 Service RemapService() {
@@ -79,6 +94,7 @@ Service RemapService() {
           {
               {"GenerateVocabRemapping", RemapVocabulary},
               {"LoadAndRemapMatrix", RemapMatrix},
+              {"WarmStart", StartWarm},
           }};
 }
 

@@ -1,10 +1,16 @@
 """Times contenders in turn, checks their results, and prints the table."""
 
+import contextlib
 import gc
+import os
+import re
 import statistics
+import subprocess
 import time
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -80,6 +86,26 @@ def report(workload, ours, peer, theirs, ratio, goal):
     verdict = "" if goal is None else f"{goal:g}x" + " (missed)" * (ratio < goal)
     shown = f"{ratio:.3g}" if ratio < 100 else f"{ratio:.0f}"
     print(f"| {workload} | {ours} | {peer} | {theirs} | {shown}x | {verdict} |", flush=True)
+
+
+def run_for_peak(*command, env=None):
+    """The sum of the peak resident sizes of a command and of any private server that it starts."""
+    mark = uuid.uuid4().hex
+    peaks, ours = {}, {}
+    settings = os.environ | (env or {}) | {"BENCH_MARK": mark}
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, env=settings, **quiet) as process:
+        while process.poll() is None:
+            for folder in Path("/proc").glob("[0-9]*"):
+                with contextlib.suppress(OSError, TypeError):  # It may end at any moment.
+                    if int(folder.name) >= process.pid and not ours.get(folder):
+                        ours[folder] = mark.encode() in (folder / "environ").read_bytes()
+                    if ours.get(folder):
+                        status = (folder / "status").read_text()
+                        peaks[folder] = 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1])
+            time.sleep(0.01)
+    assert process.returncode == 0
+    return sum(peaks.values())
 
 
 def equal_to(expected):

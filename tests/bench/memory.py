@@ -1,15 +1,13 @@
 """Peak resident memory on an 8 GiB table, against the bound that warmstore promises."""
 
 import json
-import os
-import subprocess
 
 import numpy as np
 
 import warmstore as ws
 from support.server import PROGRAM, TOKEN
 
-from .harness import mebibytes, report, row
+from .harness import mebibytes, report, row, run_for_peak
 
 TABLE_BYTES = 8 * 2**30
 MAX_ROWS = 10_000
@@ -26,11 +24,8 @@ def write_table(path, height, width):
 
 
 def peak_of_command(bench, *arguments):
-    """GNU time measures it, because a direct child would inherit this process's own peak."""
     settings = {"WARMSTORE_SERVER": bench.server.address, "WARMSTORE_TOKEN": TOKEN}
-    command = ["time", "--format=%M", PROGRAM, *arguments]
-    result = subprocess.run(command, env=os.environ | settings, capture_output=True, check=True)
-    return 1024 * int(result.stderr)
+    return run_for_peak(PROGRAM, *arguments, env=settings) + bench.server.peak_memory()
 
 
 def report_peak(workload, peak, bound):
@@ -46,7 +41,7 @@ def measure(bench, width):
     height = TABLE_BYTES // 4 // width
     label, file = f"{height:,} x {width:,}", bench.folder / "table.safetensors"
     write_table(file, height, width)
-    peak = peak_of_command(bench, "import", file, "table") + bench.server.peak_memory()
+    peak = peak_of_command(bench, "import", file, "table")
     report_peak(f"Import {label}: client plus server", peak, 256 * 2**20)
     file.unlink()
 
@@ -59,6 +54,20 @@ def measure(bench, width):
     del result
     bound = 128 * 2**20 + 32 * height
     report_peak("Remap it, shuffled: server", bench.server.peak_memory(), bound)
+
+    restart(bench)
+    new_ids = np.where(rows < 0, height + np.arange(height), rows)
+    bench.client.warm_start(
+        "table", "table", new_ids, np.arange(height), max_rows_in_memory=MAX_ROWS
+    )
+    report_peak("Warm-start it, shuffled: server", bench.server.peak_memory(), bound)
+    sample = np.flatnonzero(rows >= 0)[::1000]
+    assert np.array_equal(bench.client.gather("table", "w", sample).view("i4")[:, 0], rows[sample])
+
+    bench.client.delete("table@0")
+    restart(bench)
+    peak = peak_of_command(bench, "export", "table", file)
+    report_peak("Export it: client plus server", peak, 256 * 2**20)
 
 
 @row

@@ -128,7 +128,8 @@ def test_a_cancelled_save_leaves_nothing(guarded, own_server, pb):
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_a_client_that_ends_mid_save_leaves_nothing(guarded, own_server, how):
     script = f"""
-import numpy as np, warmstore as ws
+import signal, numpy as np, warmstore as ws
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts without it.
 row = np.zeros(1 << 24, np.uint8)
 endless = ws.Sliced([1 << 36], [([i << 24], row) for i in range(1 << 12)])
 ws.connect("{own_server.address}", token="{TOKEN}").save("bad", {{"w": endless}})

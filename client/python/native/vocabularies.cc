@@ -3,7 +3,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "client/formats/vocabulary_path.h"
+#include "client/formats/model_folder.h"
 #include "client/python/native/arrays.h"
 #include "tensor/vocabulary.h"
 
@@ -21,6 +21,17 @@ nb::list ReadFiles(const std::vector<std::pair<std::filesystem::path, std::strin
   return vocabularies;
 }
 
+nb::tuple ReadAssets(const std::filesystem::path& model, const std::string& vocabulary) {
+  ModelAssets assets =
+      ValueOrRaise(WithoutGil([&] { return ReadModelAssets(model, {vocabulary}); }));
+  nb::dict files;
+  for (const auto& [name, contents] : assets.files) {
+    files[name.c_str()] = nb::bytes(contents.data(), contents.size());
+  }
+  return nb::make_tuple(assets.vocabulary ? nb::cast(*std::move(assets.vocabulary)) : nb::none(),
+                        files);
+}
+
 nb::object ListTokens(const Vocabulary& vocabulary) {
   if (vocabulary.ids().empty()) return UnpackStrings(vocabulary.text);
   Buffer ids;
@@ -31,6 +42,7 @@ nb::object ListTokens(const Vocabulary& vocabulary) {
 }  // namespace
 
 void DefineVocabularies(nb::module_& module) {
+  module.def("read_model_assets", ReadAssets);
   module.def("read_tokens", ReadFiles);
   nb::class_<Vocabulary>(module, "Tokens")
       .def_static("of_text", [](nb::handle items) { return Vocabulary{PackStrings(items)}; })

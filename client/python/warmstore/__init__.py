@@ -21,9 +21,10 @@ from ._errors import (
     UnimplementedError,
     UnknownError,
 )
-from ._info import Damage, TensorInfo, Version, VersionInfo, VocabularyInfo
+from ._info import Damage, Difference, TensorInfo, Version, VersionInfo, VocabularyInfo
 from ._sliced import Sliced
 from ._vocabulary import StoredVocabulary, Vocabulary, read_vocabulary
+from ._warm_start import Remap, TensorReport, VocabularyReport, WarmStartReport
 
 __version__ = _native.VERSION
 
@@ -35,6 +36,7 @@ __all__ = [
     "Damage",
     "DataLossError",
     "DeadlineExceededError",
+    "Difference",
     "Error",
     "FailedPreconditionError",
     "InternalError",
@@ -42,10 +44,12 @@ __all__ = [
     "NotFoundError",
     "OutOfRangeError",
     "PermissionDeniedError",
+    "Remap",
     "ResourceExhaustedError",
     "Sliced",
     "StoredVocabulary",
     "TensorInfo",
+    "TensorReport",
     "UnauthenticatedError",
     "UnavailableError",
     "UnimplementedError",
@@ -54,6 +58,8 @@ __all__ = [
     "VersionInfo",
     "Vocabulary",
     "VocabularyInfo",
+    "VocabularyReport",
+    "WarmStartReport",
     "connect",
     "init",
     "open",

@@ -2,18 +2,27 @@ import builtins
 import operator
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Self
 
-from . import _calls, _frameworks, _info, _native, _program, _remapping, init
+from . import _calls, _foreign_files, _frameworks, _info, _native, _program, _remapping, _warm_start
 from ._dtypes import Array
-from ._errors import DataLossError, InvalidArgumentError, NotFoundError, raises_errors
+from ._errors import (
+    DataLossError,
+    InvalidArgumentError,
+    NotFoundError,
+    UnimplementedError,
+    raises_errors,
+)
 from ._loading import Loading
 from ._proto import warmstore_bundle_pb2 as bundle_pb2
 from ._proto import warmstore_remap_pb2 as remap_pb2
 from ._proto import warmstore_tensor_pb2 as tensor_pb2
+from ._proto import warmstore_warm_start_pb2 as warm_start_pb2
 from ._reading import Reading, read_one, split_index
 from ._saving import SaveStream, set_metadata
 from ._vocabulary import VocabularyLike
+from .init import Initializer
 
 StrPath = str | os.PathLike[str]
 
@@ -67,15 +76,18 @@ class Client:
         *,
         vocabularies: Mapping[str, VocabularyLike] | None = None,
         metadata: Mapping[str, object] | None = None,
+        files: Mapping[str, bytes | str] | None = None,
     ) -> str:
         """Saves tensors and plain values, in nested dicts, lists and tuples, as a new version.
 
         Returns its ref once it is durable. Without a step it takes the highest plus one.
+        `files` holds contents by name, such as "config.json", which an export writes out.
         """
         first = bundle_pb2.SaveRequest(name=name, step=_step(step), version_id=os.urandom(16))
         set_metadata(first, metadata or {})
         stream = SaveStream(first)
         stream.add_state(state)
+        stream.add_files(files or {})
         stream.add_vocabularies(vocabularies or {})
         saved = _calls.call(
             self._connection, "BundleService/Save", stream.commit(), bundle_pb2.SaveResponse
@@ -108,7 +120,8 @@ class Client:
         """A tensor, or the part that integers and slices select, as in `np.s_[10:20, :4]`."""
         shown = _calls.show(self._connection, ref, [name])
         box, rest = split_index(index, name, shown.tensors[0].shape)
-        return read_one(self._connection, shown.version, shown.tensors[0], box)[rest]
+        part: Array = read_one(self._connection, shown.version, shown.tensors[0], box)[rest]
+        return part
 
     @raises_errors
     def gather(self, ref: str, name: str, rows: object) -> Array:
@@ -173,9 +186,103 @@ class Client:
     def import_checkpoint(
         self, path: StrPath, name: str, step: int | None = None, *, vocab: StrPath | None = None
     ) -> str:
-        """Saves a TensorFlow or safetensors checkpoint as a new version, and returns its ref."""
+        """Saves a checkpoint's files as a new version, and returns its ref.
+
+        Takes TensorFlow and safetensors checkpoints, PyTorch files, DCP folders and Keras
+        weights. A folder's config and tokenizer are stored too, unless `vocab` names another.
+        """
         options = {"step": _step(step), "vocab": vocab and os.fspath(vocab)}
-        return str(self._run("import", [path, name], options)["ref"])
+        try:
+            return str(self._run("import", [path, name], options)["ref"])
+        except UnimplementedError:
+            with _foreign_files.opened(Path(path)) as state:
+                if state is None:
+                    raise
+                tokens, files = _native.read_model_assets(path, os.fspath(vocab or ""))
+                vocabularies: Any = {"tokens": tokens} if tokens else {}
+                return self.save(name, state, step, vocabularies=vocabularies, files=files)
+
+    @raises_errors
+    def export_checkpoint(
+        self,
+        ref: str,
+        path: StrPath,
+        format: str = "safetensors",
+        *,
+        select: str | None = None,
+        assets_from: str | None = None,
+        dtype: str | None = None,
+        max_shard_size: int | None = None,
+        overwrite: bool = False,
+    ) -> None:
+        """Writes a version as "safetensors" or as a "tf" checkpoint, whole or not at all.
+
+        `select` keeps the tensors with that prefix, and removes it. `assets_from` is a ref to take
+        the config and tokenizer files from. `dtype`, such as "bf16", casts floats.
+        """
+        if format not in ("safetensors", "tf"):
+            raise InvalidArgumentError(f"format is {format!r}, not safetensors or tf")
+        options = {
+            "format": format,
+            "select": select or None,
+            "assets-from": assets_from or None,
+            "dtype": dtype or None,
+            "max-shard-size": max_shard_size and operator.index(max_shard_size),
+            "overwrite": bool(overwrite),
+        }
+        self._run("export", [ref, path], options)
+
+    @raises_errors
+    def diff(self, old_ref: str, new_ref: str) -> builtins.list[_info.Difference]:
+        """The tensors that are not the same in both versions."""
+        request = bundle_pb2.DiffRequest(old_ref=old_ref, new_ref=new_ref)
+        found = _calls.call(
+            self._connection, "BundleService/Diff", request, bundle_pb2.DiffResponse
+        )
+        return [_info.difference_from(difference) for difference in found.differences]
+
+    @raises_errors
+    def warm_start(
+        self,
+        source: str,
+        name: str,
+        new_vocab: VocabularyLike | None = None,
+        old_vocab: VocabularyLike | None = None,
+        tensors: str | Sequence[_warm_start.TensorChoice] | None = None,
+        init: str | Initializer = "auto",
+        *,
+        vocabularies: Mapping[str, _warm_start.Remap] | None = None,
+        rename: Mapping[str, str] | None = None,
+        step: int | None = None,
+        seed: int = 0,
+        dry_run: bool = False,
+        max_rows_in_memory: int = -1,
+        **remap_options: Any,
+    ) -> _warm_start.WarmStartReport:
+        """Saves `source`, moved to a new vocabulary, as a version of the bundle `name`.
+
+        Every tensor that the vocabulary indexes moves, with its optimizer state, and the others
+        are shared. Takes the arguments of one `ws.Remap`, or several by name in `vocabularies`.
+        `rename` maps old names to new ones, each with at most one "*".
+        """
+        remaps = dict(vocabularies or {})
+        if new_vocab is not None:
+            remaps[""] = _warm_start.Remap(new_vocab, old_vocab, tensors, init, **remap_options)
+        elif old_vocab is not None or tensors is not None or init != "auto" or remap_options:
+            raise InvalidArgumentError("without new_vocab, a vocabulary's options go in its Remap")
+        if not all(isinstance(remap, _warm_start.Remap) for remap in remaps.values()):
+            raise InvalidArgumentError("each value of `vocabularies` must be a ws.Remap")
+        options = warm_start_pb2.WarmStartRequest(
+            source_ref=source,
+            name=name,
+            step=_step(step),
+            seed=seed,
+            dry_run=dry_run,
+            max_rows_in_memory=max_rows_in_memory,
+        )
+        for old_name, new_name in (rename or {}).items():
+            options.renames.add(old_name=old_name, new_name=new_name)
+        return _warm_start.warm_start(self._connection, options, remaps)
 
     @raises_errors
     def generate_vocab_remapping(
@@ -208,7 +315,7 @@ class Client:
         row_remapping: object,
         col_remapping: object = None,
         initializing_values: object = None,
-        initializer: init.Initializer | None = None,
+        initializer: Initializer | None = None,
         max_rows_in_memory: int = -1,
         *,
         num_rows: int | None = None,

@@ -5,14 +5,15 @@ No framework is imported until its tensors are met or asked for.
 
 import functools
 import sys
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from . import _dtypes
 from ._dtypes import Array, Shape
-from ._errors import InvalidArgumentError
+from ._errors import DataLossError, InvalidArgumentError
 
 
 class Framework:
@@ -61,7 +62,7 @@ class Torch(Framework):
             raise InvalidArgumentError("sparse and meta tensors have no dense elements")
         if hasattr(tensor, "placements"):
             raise InvalidArgumentError("a DTensor needs ws.torch.StorageWriter or StorageReader")
-        return _torch_dtype_number(tensor.dtype), tuple(tensor.shape)
+        return torch_dtype_number(tensor.dtype), tuple(tensor.shape)
 
     def identity(self, tensor: Any) -> Hashable:
         if tensor.numel() == 0 or tensor.is_conj() or tensor.is_neg():
@@ -96,7 +97,7 @@ class Torch(Framework):
     @staticmethod
     def _view(tensor: Any) -> Array:
         tensor = tensor.detach() if tensor.requires_grad else tensor
-        dtype = _dtypes.NUMPY[_torch_dtype_number(tensor.dtype)]
+        dtype = _dtypes.NUMPY[torch_dtype_number(tensor.dtype)]
         if dtype.isbuiltin != 1:
             tensor = tensor.view(getattr(sys.modules["torch"], f"int{8 * dtype.itemsize}"))
         array: Array = tensor.numpy()
@@ -114,7 +115,7 @@ _TORCH_ONLY_BY_VIEW = {
 
 
 @functools.cache
-def _torch_dtype_number(dtype: Hashable) -> int:
+def torch_dtype_number(dtype: Hashable) -> int:
     name = str(dtype).removeprefix("torch.")
     number = _dtypes.NUMBERS_BY_NAME.get(name)
     if number is None or name.startswith("q"):
@@ -188,6 +189,29 @@ class TensorFlow(Framework):
         return tensor
 
 
+@dataclass(frozen=True)
+class Deferred:
+    """A tensor that is only read when its turn to be sent comes."""
+
+    dtype: int
+    shape: Shape
+    read: Callable[[], Any]
+
+
+class _OfDeferred(Framework):
+    def describe(self, tensor: Deferred) -> tuple[int, Shape]:
+        return tensor.dtype, tensor.shape
+
+    def memory(self, tensor: Deferred) -> None:
+        return None
+
+    def to_numpy(self, tensor: Deferred) -> Array:
+        array = as_numpy(tensor.read())
+        if NUMPY.describe(array) != self.describe(tensor):
+            raise DataLossError(f"a tensor of shape {tensor.shape} reads as another dtype or shape")
+        return array
+
+
 NUMPY = Framework()
 _BY_NAME = {"numpy": NUMPY, "torch": Torch(), "jax": Jax(), "tensorflow": TensorFlow()}
 _TENSOR_TYPES = (
@@ -199,7 +223,7 @@ _TENSOR_TYPES = (
     ("tensorflow", "Tensor", _BY_NAME["tensorflow"]),
     ("tensorflow", "Variable", _BY_NAME["tensorflow"]),
 )
-_by_type: dict[type, Framework | None] = {}
+_by_type: dict[type, Framework | None] = {Deferred: _OfDeferred()}
 
 
 def named(name: str) -> Framework:

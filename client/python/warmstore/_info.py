@@ -60,6 +60,30 @@ class Damage:
     message: str
 
 
+@dataclass(frozen=True)
+class Difference:
+    """`old` or `new` is None if a version lacks the tensor, and a figure if it has no sense."""
+
+    name: str
+    old: TensorInfo | None
+    new: TensorInfo | None
+    num_changed: int | None
+    max_difference: float | None
+    rms_difference: float | None
+
+
+def tensor_from(info: tensor_pb2.TensorInfo) -> TensorInfo:
+    dtype, shape = _dtypes.NAMES[info.dtype], tuple(info.shape)
+    return TensorInfo(dtype, shape, info.byte_size, info.num_slices, info.alias_of or None)
+
+
+def difference_from(found: bundle_pb2.Difference) -> Difference:
+    given = {field.name: value for field, value in found.ListFields()}
+    old, new = (side and tensor_from(side) for side in map(given.get, ("old_info", "new_info")))
+    figures = map(given.get, ("num_changed", "max_difference", "rms_difference"))
+    return Difference(found.old_info.name or found.new_info.name, old, new, *figures)
+
+
 def version_from(version: bundle_pb2.VersionInfo) -> Version:
     return Version(
         ref=_calls.ref_of(version),
@@ -79,16 +103,7 @@ def info_from(shown: bundle_pb2.ShowResponse) -> VersionInfo:
     return VersionInfo(
         **vars(version_from(shown.version)),
         metadata={key: _structure.decode(shown.metadata[key]) for key in sorted(shown.metadata)},
-        tensors={
-            info.name: TensorInfo(
-                _dtypes.NAMES[info.dtype],
-                tuple(info.shape),
-                info.byte_size,
-                info.num_slices,
-                info.alias_of or None,
-            )
-            for info in of_kind(tensor_pb2.KIND_ARRAY)
-        },
+        tensors={info.name: tensor_from(info) for info in of_kind(tensor_pb2.KIND_ARRAY)},
         vocabularies={
             info.name: VocabularyInfo(
                 info.shape[0],

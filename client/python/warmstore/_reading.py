@@ -4,6 +4,8 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from . import _calls, _dtypes, _native
 from ._dtypes import Array, Shape
 from ._errors import InvalidArgumentError
@@ -90,7 +92,7 @@ def split_index(index: Any, name: str, shape: Sequence[int]) -> tuple[Box, tuple
         if isinstance(key, slice):
             span = range(*key.indices(length))
             rest.append(slice(None, None, span.step))
-        elif isinstance(key, bool) or not hasattr(key, "__index__") or getattr(key, "ndim", 0):
+        elif isinstance(key, bool) or not isinstance(key, int | np.integer):
             raise InvalidArgumentError(
                 f"read takes integers, slices and ..., not {type(key).__name__}; "
                 "gather takes a list of rows"

@@ -55,6 +55,11 @@ class SaveStream:
         info.shape.append(len(contents))
         self._payloads.append(contents)
 
+    def add_files(self, files: Mapping[str, bytes | str]) -> None:
+        for name, contents in files.items():
+            data = contents.encode() if isinstance(contents, str) else bytes(memoryview(contents))
+            self.add_blob(name, tensor_pb2.KIND_FILE, data)
+
     def add_vocabularies(self, vocabularies: Mapping[str, VocabularyLike]) -> None:
         for name, given in vocabularies.items():
             vocabulary = described(given)

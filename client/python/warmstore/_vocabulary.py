@@ -32,7 +32,8 @@ class Vocabulary:
     """Tokens, with what else there is to say about them.
 
     Its tables have `leading_rows` before the first token's row, and `oov_buckets` after the
-    last. `format` names a file's format, or is "decimal" for text that spells integer ids.
+    last. Where neither is given, a warm start takes them as they were.
+    `format` names a file's format, or is "decimal" for text that spells integer ids.
     """
 
     tokens: Tokens
@@ -79,6 +80,8 @@ def add_vocabularies(
 def _tokens_in_memory(source: Any, format: str) -> _native.Tokens:
     if format not in ("auto", "decimal"):
         raise InvalidArgumentError(f"the format {format!r} is for files; these tokens are not one")
+    if isinstance(source, _native.Tokens):
+        return source
     if _frameworks.owner_of(source) is not None:
         array = _frameworks.as_numpy(source)
         if array.ndim != 1 or (array.dtype.kind not in "iuOSUT" and array.size > 0):

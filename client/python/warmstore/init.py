@@ -5,7 +5,7 @@ partitioning of a table draws the same values.
 """
 
 from ._errors import raises_errors
-from ._proto.warmstore_remap_pb2 import Initializer
+from ._proto.warmstore_tensor_pb2 import Initializer
 
 __all__ = ["Initializer", "constant", "normal", "truncated_normal", "uniform", "zeros"]
 
