@@ -1,7 +1,9 @@
 # What the server does, without gRPC.
 warmstore_library(logic
   SOURCES remap/column_remapping.cc remap/initializer.cc remap/matrix_remapping.cc
-          remap/token_index.cc remap/vocab_remapping.cc remap/vocabulary_input.cc diff.cc saving.cc
+          remap/token_index.cc remap/vocab_remapping.cc remap/vocabulary_input.cc diff.cc
+          save/assembly.cc save/attempts.cc save/draft.cc save/folding.cc save/inheritance.cc
+          save/round.cc save/saving.cc save/structure.cc
           warm_start/axis_remapping.cc warm_start/discovery.cc warm_start/model_config.cc
           warm_start/model_tensors.cc warm_start/new_rows.cc warm_start/renaming.cc
           warm_start/row_plan.cc warm_start/row_shuffle.cc warm_start/subwords.cc
@@ -12,6 +14,6 @@ warmstore_library(logic
 
 warmstore_library(server
   SOURCES rpc/bundle_service.cc rpc/call.cc rpc/grpc_server.cc rpc/listen_address.cc
-          rpc/remap_service.cc serve.cc
+          rpc/remap_service.cc rpc/upkeep_service.cc serve.cc
   PRIVATE warmstore::logic warmstore::wire gRPC::grpc++ gRPC::grpc++_reflection OpenSSL::Crypto
           spdlog::spdlog)

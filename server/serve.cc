@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <condition_variable>
 #include <csignal>
 #include <cstdio>
 #include <thread>
@@ -65,12 +66,26 @@ absl::Status RedirectOutputTo(const std::filesystem::path& path) {
   return absl::OkStatus();
 }
 
+void CompactUntilStopped(const std::stop_token& stop, Store& store) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any never;
+  while (
+      !never.wait_for(lock, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); })) {
+    const absl::Status status = store.Compact(
+        [&] { return stop.stop_requested() ? Cancelled("stopping") : absl::OkStatus(); });
+    if (!status.ok() && !absl::IsCancelled(status))
+      spdlog::warn("cannot compact: {}", MessageOf(status));
+  }
+}
+
 absl::Status ServeAt(const ServeOptions& options, const std::string& address,
                      const std::string& token) {
   const sigset_t stop_signals = HoldStopSignals();
   // Declared first, so that it is withdrawn only once the store is closed.
   std::optional<LockFile> announcement;
   WS_ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, Store::Open(options.store));
+  const std::jthread compactor(CompactUntilStopped, std::ref(*store));
   ServerState state{*store};
   WS_ASSIGN_OR_RETURN(const auto server, GrpcServer::Start(state, address, token));
 

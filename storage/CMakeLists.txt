@@ -1,6 +1,7 @@
 warmstore_library(storage
-  SOURCES catalog.cc collector.cc data_file.cc file_system.cc leveldb_env.cc manifest.cc
-          manifest_builder.cc near_names.cc recovery.cc ref.cc row_moves.cc sealed_record.cc
+  SOURCES catalog.cc collector.cc compaction.cc data_file.cc file_system.cc leveldb_env.cc manifest.cc
+          manifest_builder.cc near_names.cc recovery.cc ref.cc repair.cc retention.cc
+          rewind.cc row_moves.cc sealed_record.cc
           segment_reader.cc spool.cc store.cc store_folder.cc stored_vocabulary.cc string_runs.cc
           tensor_reader.cc upload.cc verify.cc version_reader.cc
   PUBLIC warmstore::proto warmstore::tensor absl::flat_hash_map absl::flat_hash_set

@@ -1,6 +1,6 @@
 // Keys, with numbers big-endian so that they sort:
 //   b NAME 00 STEP                  VersionRecord
-//   f FILE_ID VERSION_ID            (empty)
+//   f FILE_ID VERSION_ID            the Extents that the version uses
 //   v VERSION_ID i                  VersionRecord
 //   v VERSION_ID s POSITION ROW N   Slice
 //   v VERSION_ID t KIND NAME        TensorRecord
@@ -166,6 +166,21 @@ absl::StatusOr<bool> CatalogView::IsDataFileUsed(const std::string& file_id) {
   return cursor_->Valid() && cursor_->key().starts_with(prefix);
 }
 
+absl::StatusOr<Extents> CatalogView::UsedExtents(const std::string& file_id, uint64_t enough) {
+  const std::string prefix = FileKey(file_id, "");
+  Extents used;
+  for (cursor_->Seek(prefix); cursor_->Valid() && cursor_->key().starts_with(prefix);
+       cursor_->Next()) {
+    const leveldb::Slice value = cursor_->value();
+    for (size_t at = 0; at + sizeof(Extent) <= value.size(); at += sizeof(Extent)) {
+      used.push_back(LoadUnaligned<Extent>(value.data() + at));
+    }
+    if (Unite(used) >= enough) break;
+  }
+  WS_RETURN_IF_ERROR(FromLevelDb(cursor_->status()));
+  return used;
+}
+
 absl::StatusOr<Metadata> CatalogView::ReadMetadata(const std::string& version_id) {
   WS_ASSIGN_OR_RETURN(const auto manifest, Find<stored::Manifest>(VersionKey(version_id, 'z')));
   return manifest ? manifest->metadata() : Metadata();
@@ -214,9 +229,9 @@ absl::Status Catalog::Add(const stored::Manifest& manifest) {
   leveldb::WriteBatch batch;
   stored::VersionRecord record;
   *record.mutable_version() = version;
-  for (const std::string& file_id : DataFilesOf(manifest)) {
+  for (const auto& [file_id, extents] : DataFilesOf(manifest)) {
     record.add_file_ids(file_id);
-    batch.Put(FileKey(file_id, version.id()), "");
+    batch.Put(FileKey(file_id, version.id()), std::string(AsText(AsBytes(extents))));
   }
   batch.Put(StepKey(version.name(), version.step()), record.SerializeAsString());
   batch.Put(VersionKey(version.id(), 'i'), record.SerializeAsString());

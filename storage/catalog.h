@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "storage/data_file.h"
 #include "storage/ref.h"
 #include "storage/store_folder.h"
 #include "store_format.pb.h"
@@ -32,6 +33,8 @@ class CatalogView {
   // By name and then step. An empty name lists every bundle.
   absl::StatusOr<std::vector<stored::VersionRecord>> ListVersions(const std::string& name);
   absl::StatusOr<bool> IsDataFileUsed(const std::string& file_id);
+  // The parts of a data file that versions use. Stops looking once they come to `enough` bytes.
+  absl::StatusOr<Extents> UsedExtents(const std::string& file_id, uint64_t enough);
 
   absl::StatusOr<Metadata> ReadMetadata(const std::string& version_id);
   absl::StatusOr<std::optional<stored::TensorRecord>> FindTensor(const std::string& version_id,

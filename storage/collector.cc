@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "storage/compaction.h"
 #include "tensor/errors.h"
 
 namespace warmstore {
@@ -39,6 +40,9 @@ void Collector::Release(const std::vector<std::string>& file_ids) {
         use->second.released = true;
       } else if (!catalog.IsDataFileUsed(id).value_or(true)) {
         garbage.push_back(id);
+        maybe_sparse_.erase(id);
+      } else {
+        maybe_sparse_.insert(id);
       }
     }
   }
@@ -63,6 +67,34 @@ absl::Status Collector::Sweep() {
   }
   Release(file_ids);
   return absl::OkStatus();
+}
+
+absl::Status Collector::Compact(double dead_fraction, absl::FunctionRef<absl::Status()> proceed) {
+  std::unique_lock lock(mutex_);
+  const std::vector<std::string> candidates(maybe_sparse_.begin(), maybe_sparse_.end());
+  lock.unlock();
+  absl::Status first_error;
+  for (const std::string& id : candidates) {
+    WS_RETURN_IF_ERROR(proceed());
+    lock.lock();
+    // Whoever pins the file from now on needs only what listed versions use, but
+    // an earlier pin may be for a version that is gone.
+    if (has_damage_ || halted_ || uses_.contains(id) || maybe_sparse_.erase(id) == 0) {
+      lock.unlock();
+      continue;
+    }
+    ++uses_[id].pins;
+    const Pin pin(*this, {id});
+    CatalogView catalog = catalog_.View();
+    lock.unlock();
+    first_error.Update(CompactDataFile(folder_, catalog, id, dead_fraction, proceed));
+  }
+  return first_error;
+}
+
+bool Collector::IsPinned(const std::string& file_id) {
+  const std::lock_guard lock(mutex_);
+  return uses_.contains(file_id);
 }
 
 void Collector::Halt() {

@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/functional/function_ref.h"
 #include "storage/catalog.h"
 
 namespace warmstore {
@@ -41,6 +43,13 @@ class Collector {
   // files it needs, so nothing is removed until a sweep finds none that is.
   absl::Status Sweep();
 
+  // Rewrites the released files that are still in use, but of which at least
+  // `dead_fraction` is not. One that is pinned waits for a later call. Calls
+  // `proceed` often, and stops if that fails.
+  absl::Status Compact(double dead_fraction, absl::FunctionRef<absl::Status()> proceed);
+
+  bool IsPinned(const std::string& file_id);
+
   // Removes nothing more until the store is opened again.
   void Halt();
 
@@ -56,6 +65,7 @@ class Collector {
   const Catalog& catalog_;
   std::mutex mutex_;
   absl::flat_hash_map<std::string, Use> uses_;
+  absl::flat_hash_set<std::string> maybe_sparse_;
   bool has_damage_ = true;
   bool halted_ = false;
 };

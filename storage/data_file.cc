@@ -20,6 +20,23 @@ uint64_t StoredSize(const stored::Segment& segment) {
   return segment.size() + blocks * sizeof(uint32_t);
 }
 
+uint64_t Unite(Extents& extents) {
+  std::ranges::sort(extents, {}, &Extent::offset);
+  Extents united;
+  uint64_t total = 0;
+  for (const Extent& extent : extents) {
+    if (united.empty() || extent.offset > united.back().offset + united.back().size) {
+      united.push_back({extent.offset, 0});
+    }
+    Extent& last = united.back();
+    const uint64_t size = std::max(last.size, extent.offset + extent.size - last.offset);
+    total += size - last.size;
+    last.size = size;
+  }
+  extents = std::move(united);
+  return total;
+}
+
 absl::StatusOr<std::shared_ptr<const DataFile>> DataFile::Open(const StoreFolder& folder,
                                                                const std::string& file_id) {
   auto data_file = std::make_shared<DataFile>();
@@ -33,6 +50,7 @@ absl::StatusOr<std::shared_ptr<const DataFile>> DataFile::Open(const StoreFolder
   if (header.file_id() != file_id) {
     return DataLoss("data file {} has been replaced by {}", Hex(file_id), Hex(header.file_id()));
   }
+  data_file->file_id_ = file_id;
   uint64_t position = *header_size;
   for (const stored::DataFileHeader::Extent& kept : header.kept()) {
     data_file->extents_.push_back({kept.offset(), kept.size(), position});
@@ -42,14 +60,19 @@ absl::StatusOr<std::shared_ptr<const DataFile>> DataFile::Open(const StoreFolder
   return data_file;
 }
 
-absl::StatusOr<uint64_t> DataFile::Locate(const stored::Segment& segment) const {
-  auto extent = std::ranges::upper_bound(extents_, segment.offset(), {}, &Extent::offset);
-  if (extent != extents_.begin()) {
-    --extent;
-    const uint64_t skipped = segment.offset() - extent->offset;
-    if (skipped + StoredSize(segment) <= extent->size) return extent->position + skipped;
+absl::StatusOr<uint64_t> DataFile::Locate(Extent extent) const {
+  auto placed = std::ranges::upper_bound(extents_, extent.offset, {}, &Placed::offset);
+  if (placed != extents_.begin()) {
+    --placed;
+    const uint64_t skipped = extent.offset - placed->offset;
+    if (skipped + extent.size <= placed->size) return placed->position + skipped;
   }
-  return DataLoss("data file {} lacks the segment at {}", Hex(segment.file_id()), segment.offset());
+  return DataLoss("data file {} lacks the segment at {}", Hex(file_id_), extent.offset);
+}
+
+absl::StatusOr<uint64_t> DataFile::ContentSize() const {
+  WS_ASSIGN_OR_RETURN(const uint64_t size, file_->Size());
+  return size - extents_.front().position;
 }
 
 DataFileWriter::DataFileWriter(const StoreFolder& folder, std::string file_id)

@@ -15,6 +15,16 @@ namespace warmstore {
 // The room that a segment takes, with its checksums.
 uint64_t StoredSize(const stored::Segment& segment);
 
+// A range of a data file as it was first written.
+struct Extent {
+  uint64_t offset;
+  uint64_t size;
+};
+using Extents = std::vector<Extent>;
+
+// Sorts them, joins those that touch, and returns their total size.
+uint64_t Unite(Extents& extents);
+
 // An open data file. Thread-safe.
 class DataFile {
  public:
@@ -24,18 +34,21 @@ class DataFile {
 
   const File& file() const { return *file_; }
 
-  // Where in the file the segment lies.
-  absl::StatusOr<uint64_t> Locate(const stored::Segment& segment) const;
+  // Where in the file the extent now lies.
+  absl::StatusOr<uint64_t> Locate(Extent extent) const;
+  // The size of all that follows the header.
+  absl::StatusOr<uint64_t> ContentSize() const;
 
  private:
-  struct Extent {
+  struct Placed {
     uint64_t offset;
     uint64_t size;
     uint64_t position;
   };
 
+  std::string file_id_;
   std::unique_ptr<File> file_;
-  std::vector<Extent> extents_;
+  std::vector<Placed> extents_;
 };
 
 // Writes one data file from start to end, adding each segment's checksums.

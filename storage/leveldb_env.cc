@@ -82,7 +82,7 @@ class SilentLogger final : public leveldb::Logger {
 
 template <typename Adapter, typename Base>
 leveldb::Status Adapt(absl::StatusOr<std::unique_ptr<File>> file, Base** result) {
-  *result = file.ok() ? new Adapter(*std::move(file)) : nullptr;
+  *result = file.ok() ? new Adapter(std::move(*file)) : nullptr;
   return ToLevelDb(file.status());
 }
 

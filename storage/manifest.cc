@@ -1,24 +1,18 @@
 #include "storage/manifest.h"
 
-#include <set>
-
-#include "absl/cleanup/cleanup.h"
 #include "proto/conversions.h"
 #include "storage/sealed_record.h"
 #include "tensor/errors.h"
 
 namespace warmstore {
 
-absl::Status PublishManifest(const StoreFolder& folder, const stored::Manifest& manifest) {
-  FileSystem& files = folder.files();
-  const std::string draft = folder.NewScratchPath();
-  absl::Cleanup remove_draft = [&] { files.Remove(draft).IgnoreError(); };
-  WS_ASSIGN_OR_RETURN(const std::unique_ptr<File> file, files.Create(draft));
-  WS_RETURN_IF_ERROR(file->Append(AsBytes(Seal(kManifestMagic, manifest))));
-  WS_RETURN_IF_ERROR(file->Sync());
-  WS_RETURN_IF_ERROR(files.Publish(draft, folder.ManifestPath(manifest.version())));
-  std::move(remove_draft).Cancel();
-  return files.SyncFolder(folder.ManifestFolder());
+absl::Status PublishManifest(const StoreFolder& folder, const stored::Manifest& manifest,
+                             StoreFolder::IfExists if_exists) {
+  const auto write = [&](File& file) {
+    return file.Append(AsBytes(Seal(kManifestMagic, manifest)));
+  };
+  WS_RETURN_IF_ERROR(folder.WriteWhole(folder.ManifestPath(manifest.version()), if_exists, write));
+  return folder.files().SyncFolder(folder.ManifestFolder());
 }
 
 absl::Status RemoveManifest(const StoreFolder& folder, const v1::VersionInfo& version) {
@@ -40,16 +34,20 @@ absl::StatusOr<stored::Manifest> ReadManifest(const StoreFolder& folder,
   return manifest;
 }
 
-std::vector<std::string> DataFilesOf(const stored::Manifest& manifest) {
-  std::set<std::string_view> ids;
+std::map<std::string, Extents> DataFilesOf(const stored::Manifest& manifest) {
+  std::map<std::string, Extents> files;
+  const auto add = [&](const stored::Segment& segment) {
+    files[segment.file_id()].push_back({segment.offset(), StoredSize(segment)});
+  };
   for (const stored::Tensor& tensor : manifest.tensors()) {
-    for (const stored::Slice& slice : tensor.slices()) ids.insert(slice.segment().file_id());
+    for (const stored::Slice& slice : tensor.slices()) add(slice.segment());
     for (const stored::Patch& patch : tensor.patches()) {
-      ids.insert(patch.row_ids().file_id());
-      ids.insert(patch.rows().file_id());
+      add(patch.row_ids());
+      add(patch.rows());
     }
   }
-  return {ids.begin(), ids.end()};
+  for (auto& [id, extents] : files) Unite(extents);
+  return files;
 }
 
 }  // namespace warmstore

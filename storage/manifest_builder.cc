@@ -7,9 +7,13 @@ namespace warmstore {
 namespace {
 
 constexpr size_t kMaxMetadataBytes = size_t{1} << 20;
-constexpr size_t kMaxManifestBytes = size_t{256} << 20;
 
 }  // namespace
+
+absl::Status CheckManifestSize(size_t bytes) {
+  if (bytes <= size_t{256} << 20) return absl::OkStatus();
+  return InvalidArgument("describing the tensors and slices takes over the limit of 256 MiB");
+}
 
 absl::Status ManifestBuilder::SetMetadata(const Metadata& metadata) {
   stored::Manifest sized;
@@ -31,9 +35,8 @@ absl::Status ManifestBuilder::Add(stored::Tensor tensor) {
     return InvalidArgument("two tensors are named {}", Quoted(info.name()));
   }
   manifest_bytes_ += tensor.ByteSizeLong();
-  if (manifest_bytes_ > kMaxManifestBytes) {
-    return InvalidArgument("describing the tensors and slices takes over the limit of 256 MiB");
-  }
+  WS_RETURN_IF_ERROR(CheckManifestSize(manifest_bytes_));
+
   v1::VersionInfo& version = *manifest_.mutable_version();
   if (info.kind() == v1::KIND_ARRAY) version.set_num_tensors(version.num_tensors() + 1);
   if (info.alias_of().empty()) version.set_byte_size(version.byte_size() + info.byte_size());

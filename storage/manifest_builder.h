@@ -8,6 +8,9 @@
 
 namespace warmstore {
 
+// Returns INVALID_ARGUMENT past the limit on a version's description.
+absl::Status CheckManifestSize(size_t bytes);
+
 // Gathers a new version's tensors, and checks that they make a whole.
 class ManifestBuilder {
  public:

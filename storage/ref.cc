@@ -28,8 +28,11 @@ absl::Status Ref::Check() const {
   const auto allowed = [](char c) {
     return absl::ascii_isalnum(c) || c == '.' || c == '_' || c == '-';
   };
-  if (name.empty() || name.size() > kLongestName || !absl::ascii_isalnum(name[0]) ||
-      !std::ranges::all_of(name, allowed)) {
+  constexpr size_t kLongestSuffix = 32;
+  const std::string bundle = home();
+  const std::string suffix = name.substr(std::min(name.size(), bundle.size() + 1));
+  if (bundle.empty() || bundle.size() > kLongestName || !absl::ascii_isalnum(bundle[0]) ||
+      suffix.size() > kLongestSuffix || !std::ranges::all_of(bundle + suffix, allowed)) {
     return InvalidArgument(
         "{} is not a bundle name; use up to {} letters, digits, '.', '_' and '-', starting with a "
         "letter or digit",

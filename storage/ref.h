@@ -17,6 +17,10 @@ struct Ref {
   absl::Status Check() const;
   std::string ToString() const;
 
+  // Versions that are set aside lie in bundles named "NAME~SUFFIX".
+  bool is_set_aside() const { return name.find('~') != std::string::npos; }
+  std::string home() const { return name.substr(0, name.find('~')); }
+
   std::string name;
   std::optional<int64_t> step;
 };

@@ -13,6 +13,7 @@ namespace warmstore {
 
 inline constexpr std::string_view kManifestMagic = "WSMANIFT";
 inline constexpr std::string_view kDataFileMagic = "WSDATAFL";
+inline constexpr std::string_view kPolicyMagic = "WSPOLICY";
 
 std::string Seal(std::string_view magic, const google::protobuf::MessageLite& message);
 

@@ -18,7 +18,7 @@ absl::StatusOr<SegmentReader> SegmentReader::Open(std::shared_ptr<const DataFile
                                                   const stored::Segment& segment,
                                                   uint64_t window_bytes) {
   SegmentReader reader;
-  WS_ASSIGN_OR_RETURN(reader.position_, file->Locate(segment));
+  WS_ASSIGN_OR_RETURN(reader.position_, file->Locate({segment.offset(), StoredSize(segment)}));
   reader.file_ = std::move(file);
   reader.file_id_ = segment.file_id();
   reader.size_ = segment.size();

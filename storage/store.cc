@@ -7,6 +7,7 @@
 #include "storage/manifest.h"
 #include "storage/near_names.h"
 #include "storage/recovery.h"
+#include "storage/retention.h"
 #include "tensor/random_id.h"
 
 namespace warmstore {
@@ -31,25 +32,16 @@ absl::StatusOr<int64_t> ChooseStep(CatalogView catalog, const Ref& ref) {
 
 }  // namespace
 
-// The sole right to change what `key` names. Other bundles are not held up.
-class Store::Turn {
- public:
-  Turn(Store& store, std::string key) : store_(store), key_(std::move(key)) {
-    std::unique_lock lock(store_.mutex_);
-    store_.turn_ended_.wait(lock, [&] { return store_.turns_.insert(key_).second; });
-  }
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-  ~Turn() {
-    const std::lock_guard lock(store_.mutex_);
-    store_.turns_.erase(key_);
-    store_.turn_ended_.notify_all();
-  }
+Store::Turn::Turn(Store& store, std::string key) : store_(store), key_(std::move(key)) {
+  std::unique_lock lock(store_.mutex_);
+  store_.turn_ended_.wait(lock, [&] { return store_.turns_.insert(key_).second; });
+}
 
- private:
-  Store& store_;
-  std::string key_;
-};
+Store::Turn::~Turn() {
+  const std::lock_guard lock(store_.mutex_);
+  store_.turns_.erase(key_);
+  store_.turn_ended_.notify_all();
+}
 
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& path, FileSystem& files) {
   WS_ASSIGN_OR_RETURN(std::unique_ptr<StoreFolder> folder, StoreFolder::Open(files, path));
@@ -109,6 +101,15 @@ absl::StatusOr<VersionReader> Store::Read(std::string_view ref, const std::strin
 
 absl::StatusOr<std::optional<v1::VersionInfo>> Store::Precheck(
     const VersionIdentity& identity) const {
+  if (identity.ref.is_set_aside()) {
+    return InvalidArgument("{} is not a name to save under: '~' marks versions that are set aside",
+                           Quoted(identity.ref.name));
+  }
+  return FindEarlierTry(identity);
+}
+
+absl::StatusOr<std::optional<v1::VersionInfo>> Store::FindEarlierTry(
+    const VersionIdentity& identity) const {
   const Ref& ref = identity.ref;
   WS_RETURN_IF_ERROR(ref.Check());
   if (identity.id.size() != kIdBytes) {
@@ -133,9 +134,20 @@ absl::StatusOr<std::optional<v1::VersionInfo>> Store::Precheck(
 
 absl::StatusOr<v1::VersionInfo> Store::Commit(const VersionIdentity& identity,
                                               stored::Manifest manifest) {
+  manifest.mutable_version()->set_commit_time_micros(NowMicros());
+  WS_ASSIGN_OR_RETURN(v1::VersionInfo version, Publish(identity, std::move(manifest)));
+  // The commit stands whatever becomes of this.
+  if (const absl::Status status = ApplyRetention(*this, version.name()); !status.ok()) {
+    spdlog::error("cannot apply the retention of {}: {}", version.name(), MessageOf(status));
+  }
+  return version;
+}
+
+absl::StatusOr<v1::VersionInfo> Store::Publish(const VersionIdentity& identity,
+                                               stored::Manifest manifest) {
   const Turn id_turn(*this, "#" + identity.id);
   const Turn bundle_turn(*this, identity.ref.name);
-  WS_ASSIGN_OR_RETURN(const auto earlier, Precheck(identity));
+  WS_ASSIGN_OR_RETURN(const auto earlier, FindEarlierTry(identity));
   if (earlier) return *earlier;
   WS_ASSIGN_OR_RETURN(const int64_t step, ChooseStep(catalog_.View(), identity.ref));
 
@@ -143,10 +155,13 @@ absl::StatusOr<v1::VersionInfo> Store::Commit(const VersionIdentity& identity,
   version.set_name(identity.ref.name);
   version.set_step(step);
   version.set_id(identity.id);
-  version.set_commit_time_micros(NowMicros());
   absl::Status status = PublishManifest(*folder_, manifest);
   if (status.ok()) status = catalog_.Add(manifest);
-  if (status.ok()) return version;
+  if (status.ok()) {
+    spdlog::info("saved {}: {} tensors, {} bytes", RefOf(version), version.num_tensors(),
+                 version.byte_size());
+    return version;
+  }
   if (!RemoveManifest(*folder_, version).ok()) return RefuseChangesUntilRestart(status);
   return status;
 }
@@ -166,9 +181,79 @@ absl::Status Store::Delete(std::string_view ref, const std::string& id) {
     if (status.ok()) status = catalog_.Remove(record);
     if (!status.ok()) return RefuseChangesUntilRestart(status);
   }
+  spdlog::info("deleted {}", RefOf(record.version()));
   if (!record.version().damage().empty()) return collector_.Sweep();
   collector_.Release(FileIdsOf(record));
   return absl::OkStatus();
+}
+
+absl::StatusOr<uint64_t> Store::Collect(Proceed proceed) {
+  const auto data_bytes = [&]() -> absl::StatusOr<uint64_t> {
+    WS_ASSIGN_OR_RETURN(const auto names, folder_->files().List(folder_->DataFolder()));
+    uint64_t total = 0;
+    for (const std::string& name : names) {
+      const auto file = folder_->files().Open(folder_->DataFolder() + "/" + name);
+      if (file.ok()) total += (*file)->Size().value_or(0);
+    }
+    return total;
+  };
+  WS_RETURN_IF_ERROR(CheckWritable());
+  WS_ASSIGN_OR_RETURN(const auto versions, List(""));
+  for (const v1::VersionInfo& version : versions) {
+    if (version.damage().empty()) continue;
+    return FailedPrecondition(
+        "nothing is collected while the manifest of {} is damaged; run `warmstore repair`",
+        RefOf(version));
+  }
+  WS_ASSIGN_OR_RETURN(const uint64_t before, data_bytes());
+  WS_RETURN_IF_ERROR(collector_.Sweep());
+  WS_RETURN_IF_ERROR(collector_.Compact(1.0 / 32, proceed));
+  WS_ASSIGN_OR_RETURN(const uint64_t after, data_bytes());
+  return before - std::min(before, after);
+}
+
+absl::StatusOr<v1::VersionInfo> Store::Move(const v1::VersionInfo& version,
+                                            const std::string& bundle) {
+  WS_ASSIGN_OR_RETURN(VersionReader reader, Read(RefOf(version), version.id()));
+  WS_ASSIGN_OR_RETURN(stored::Manifest manifest, reader.ToManifest());
+  // The id toggles, so that a repeated move finds its work done, and a move back restores it.
+  std::string id = version.id();
+  id[0] = static_cast<char>(~id[0]);
+  WS_ASSIGN_OR_RETURN(const auto earlier, catalog_.View().FindVersionById(id));
+  WS_ASSIGN_OR_RETURN(
+      v1::VersionInfo moved,
+      earlier ? earlier->version() : Publish({{bundle, version.step()}, id}, std::move(manifest)));
+  WS_RETURN_IF_ERROR(Delete(RefOf(version), version.id()));
+  return moved;
+}
+
+absl::Status Store::Quarantine(const v1::VersionInfo& version) {
+  FileSystem& files = folder_->files();
+  const std::string damaged = folder_->DamagedFolder();
+  WS_RETURN_IF_ERROR(files.CreateFolder(damaged));
+  WS_RETURN_IF_ERROR(files.SyncFolder(damaged + "/.."));
+  const auto set_aside = [&](const std::string& path) {
+    const absl::Status status = files.Rename(path, damaged + path.substr(path.rfind('/')));
+    return absl::IsNotFound(status) ? absl::OkStatus() : status;
+  };
+  WS_ASSIGN_OR_RETURN(const auto names, files.List(folder_->DataFolder()));
+  for (const std::string& name : names) {
+    const std::optional<std::string> id = StoreFolder::ParseDataFileName(name);
+    // In this order, because an upload is pinned until it is listed.
+    if (!id || collector_.IsPinned(*id)) continue;
+    WS_ASSIGN_OR_RETURN(const bool is_used, catalog_.View().IsDataFileUsed(*id));
+    if (!is_used) WS_RETURN_IF_ERROR(set_aside(folder_->DataFilePath(*id)));
+  }
+  WS_RETURN_IF_ERROR(files.SyncFolder(damaged));
+  WS_RETURN_IF_ERROR(set_aside(folder_->ManifestPath(version)));
+  return Delete(RefOf(version), version.id());
+}
+
+absl::Status Store::RewriteManifest(const v1::VersionInfo& version) {
+  const Turn turn(*this, version.name());
+  WS_ASSIGN_OR_RETURN(VersionReader reader, Read(RefOf(version), version.id()));
+  WS_ASSIGN_OR_RETURN(const stored::Manifest manifest, reader.ToManifest());
+  return PublishManifest(*folder_, manifest, StoreFolder::IfExists::kReplace);
 }
 
 absl::Status Store::RefuseChangesUntilRestart(const absl::Status& cause) {

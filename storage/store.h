@@ -30,6 +30,8 @@ struct VersionIdentity {
 // Immutable versions of named bundles, in one folder. Thread-safe.
 class Store {
  public:
+  using Proceed = absl::FunctionRef<absl::Status()>;
+
   static absl::StatusOr<std::unique_ptr<Store>> Open(const std::string& path,
                                                      FileSystem& files = LocalFileSystem());
 
@@ -47,15 +49,48 @@ class Store {
 
   std::unique_ptr<Upload> NewUpload() { return std::make_unique<Upload>(*folder_, collector_); }
 
-  // Publishes `manifest`, whose data files must be durable and pinned.
+  // Publishes `manifest`, whose data files must be durable and pinned. Then
+  // applies the bundle's retention.
   absl::StatusOr<v1::VersionInfo> Commit(const VersionIdentity& identity,
                                          stored::Manifest manifest);
 
   // With an id, removes only that version, and succeeds if it is already gone.
   absl::Status Delete(std::string_view ref, const std::string& id = "");
 
+  // Gives back space from data files that are at least half unused. For a
+  // background thread. See Collector::Compact.
+  absl::Status Compact(Proceed proceed) { return collector_.Compact(0.5, proceed); }
+  // Does all that it can, and returns the bytes freed.
+  absl::StatusOr<uint64_t> Collect(Proceed proceed);
+
+  // Moves a version to another bundle, where its step must be free. After a crash
+  // it may be in both.
+  absl::StatusOr<v1::VersionInfo> Move(const v1::VersionInfo& version, const std::string& bundle);
+
+  // Moves a manifest that cannot be read to the folder for damaged files, after
+  // every data file that no other version accounts for.
+  absl::Status Quarantine(const v1::VersionInfo& version);
+  // Writes a version's manifest again, from the catalog.
+  absl::Status RewriteManifest(const v1::VersionInfo& version);
+
+  // The sole right to change what `key` names. Other keys are not held up.
+  class Turn {
+   public:
+    Turn(Store& store, std::string key);
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn();
+
+   private:
+    Store& store_;
+    std::string key_;
+  };
+
  private:
-  class Turn;
+  absl::StatusOr<std::optional<v1::VersionInfo>> FindEarlierTry(
+      const VersionIdentity& identity) const;
+  absl::StatusOr<v1::VersionInfo> Publish(const VersionIdentity& identity,
+                                          stored::Manifest manifest);
 
   Store(std::unique_ptr<StoreFolder> folder, Catalog catalog)
       : folder_(std::move(folder)), catalog_(std::move(catalog)), collector_(*folder_, catalog_) {}

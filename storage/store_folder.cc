@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
@@ -106,7 +107,7 @@ absl::Status StoreFolder::CreateFolders() const {
                     Quoted(root_));
   }
   for (const std::string& path :
-       {ManifestFolder(), DataFolder(), CatalogFolder(), ScratchFolder()}) {
+       {ManifestFolder(), DataFolder(), CatalogFolder(), PolicyFolder(), ScratchFolder()}) {
     WS_RETURN_IF_ERROR(files_.CreateFolder(path));
   }
   return files_.SyncFolder(root_);
@@ -120,7 +121,18 @@ std::string StoreFolder::ManifestPath(const v1::VersionInfo& version) const {
   return fmt::format("{}/{}.{}", ManifestFolder(), RefOf(version), Hex(version.id()));
 }
 
-std::string StoreFolder::NewScratchPath() const { return ScratchFolder() + "/" + Hex(RandomId()); }
+absl::Status StoreFolder::WriteWhole(const std::string& path, IfExists if_exists,
+                                     absl::FunctionRef<absl::Status(File&)> write) const {
+  const std::string draft = ScratchFolder() + "/" + Hex(RandomId());
+  absl::Cleanup remove_draft = [&] { files_.Remove(draft).IgnoreError(); };
+  WS_ASSIGN_OR_RETURN(const std::unique_ptr<File> file, files_.Create(draft));
+  WS_RETURN_IF_ERROR(write(*file));
+  WS_RETURN_IF_ERROR(file->Sync());
+  WS_RETURN_IF_ERROR(if_exists == IfExists::kFail ? files_.Publish(draft, path)
+                                                  : files_.Rename(draft, path));
+  std::move(remove_draft).Cancel();
+  return absl::OkStatus();
+}
 
 std::optional<std::string> StoreFolder::ParseDataFileName(std::string_view name) {
   if (name.size() != 2 * kIdBytes || !std::ranges::all_of(name, absl::ascii_isxdigit)) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "storage/file_system.h"
 #include "warmstore_bundle.pb.h"
 
@@ -24,12 +25,21 @@ class StoreFolder {
   std::string CatalogFolder() const { return root_ + "/catalog"; }
   std::string DataFolder() const { return root_ + "/data"; }
   std::string ManifestFolder() const { return root_ + "/manifests"; }
+  std::string PolicyFolder() const { return root_ + "/policies"; }
+  // Made by a repair, for files that nothing accounts for.
+  std::string DamagedFolder() const { return root_ + "/damaged"; }
   // Emptied at start-up.
   std::string ScratchFolder() const { return root_ + "/scratch"; }
 
   std::string DataFilePath(std::string_view file_id) const;
   std::string ManifestPath(const v1::VersionInfo& version) const;
-  std::string NewScratchPath() const;
+  std::string PolicyPath(const std::string& bundle) const { return PolicyFolder() + "/" + bundle; }
+
+  // Has `write` fill a scratch file, syncs it, and renames it to `path`, whose
+  // folder is left to sync. A failure leaves nothing behind.
+  enum class IfExists : uint8_t { kFail, kReplace };
+  absl::Status WriteWhole(const std::string& path, IfExists if_exists,
+                          absl::FunctionRef<absl::Status(File&)> write) const;
 
   // The reverse, from a file's base name. They give nothing for a stranger.
   static std::optional<std::string> ParseDataFileName(std::string_view name);

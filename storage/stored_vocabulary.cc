@@ -112,6 +112,13 @@ absl::StatusOr<std::string> ReadBlob(VersionReader& version, const std::string& 
   return std::string(AsText(AsBytes(contents)));
 }
 
+absl::StatusOr<v1::Value> ReadStructure(VersionReader& version) {
+  WS_ASSIGN_OR_RETURN(const std::string encoding, ReadBlob(version, "", v1::KIND_STRUCTURE));
+  v1::Value structure;
+  if (structure.ParseFromString(encoding)) return structure;
+  return DataLoss("the saved structure of {} is malformed", version.ref());
+}
+
 absl::Status WriteBlob(const std::string& name, v1::TensorKind kind, std::string_view contents,
                        Upload& upload, ManifestBuilder& manifest) {
   return Write(VectorInfo(name, kind, DType::kUint8, contents.size()), {AsBytes(contents)}, upload,

@@ -26,6 +26,7 @@ bool IsPartOf(const v1::TensorInfo& tensor, const v1::TensorInfo& vocabulary);
 // For an attached file or the structure.
 absl::StatusOr<std::string> ReadBlob(VersionReader& version, const std::string& name,
                                      v1::TensorKind kind);
+absl::StatusOr<v1::Value> ReadStructure(VersionReader& version);
 absl::Status WriteBlob(const std::string& name, v1::TensorKind kind, std::string_view contents,
                        Upload& upload, ManifestBuilder& manifest);
 

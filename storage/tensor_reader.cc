@@ -43,10 +43,22 @@ absl::Status TensorReader::Read(const Box& box, RunSink& sink) {
   if (box.empty()) return absl::OkStatus();
   WS_ASSIGN_OR_RETURN(const std::span<Slice> slices,
                       box.rank() == 0 ? SlicesUnder(0, 1) : SlicesUnder(box.start[0], box.end(0)));
-  return Labelled(
+  WS_RETURN_IF_ERROR(Labelled(
       CopyRuns(slices, NumElements(box.size), sink, [&](const Slice& slice, const auto& visit) {
         return RunPattern(slice.box, box).ForEach(0, 0, visit);
-      }));
+      })));
+  return Labelled(CopyPatches(sink, [&](std::span<const int64_t> ids, const auto& visit) {
+    const Box whole_row = Box::Whole(shape_).WithinRow();
+    const RunPattern pattern(whole_row, box.WithinRow());
+    const int64_t stored_width = NumElements(whole_row.size);
+    const int64_t result_width = NumElements(box.WithinRow().size);
+    for (auto id = std::ranges::lower_bound(ids, box.start[0]); id != ids.end() && *id < box.end(0);
+         ++id) {
+      WS_RETURN_IF_ERROR(pattern.ForEach((id - ids.begin()) * stored_width,
+                                         (*id - box.start[0]) * result_width, visit));
+    }
+    return absl::OkStatus();
+  }));
 }
 
 absl::Status TensorReader::ReadElements(int64_t position, MutableBytes out) {
@@ -81,7 +93,26 @@ absl::Status TensorReader::ReadRows(std::span<const RowMove> moves, const Box& w
     }
     return absl::OkStatus();
   };
-  return Labelled(CopyRuns(slices, std::ssize(moves) * result_width, sink, for_each_run));
+  WS_RETURN_IF_ERROR(
+      Labelled(CopyRuns(slices, std::ssize(moves) * result_width, sink, for_each_run)));
+
+  return Labelled(CopyPatches(sink, [&](std::span<const int64_t> ids, const auto& visit) {
+    const Box whole_row = Box::Whole(shape_).WithinRow();
+    const RunPattern pattern(whole_row, within_row);
+    const int64_t stored_width = NumElements(whole_row.size);
+    // Either list may be far the longer, so each skips ahead to the other.
+    auto id = ids.begin();
+    for (auto move = moves.begin(); move != moves.end();) {
+      id = std::lower_bound(id, ids.end(), move->from);
+      if (id == ids.end()) break;
+      move = std::ranges::lower_bound(move, moves.end(), *id, {}, &RowMove::from);
+      for (; move != moves.end() && move->from == *id; ++move) {
+        WS_RETURN_IF_ERROR(
+            pattern.ForEach((id - ids.begin()) * stored_width, move->to * result_width, visit));
+      }
+    }
+    return absl::OkStatus();
+  }));
 }
 
 absl::Status TensorReader::Gather(std::span<const int64_t> rows, RunSink& sink) {
@@ -96,7 +127,6 @@ absl::Status TensorReader::Gather(std::span<const int64_t> rows, RunSink& sink) 
 
 absl::StatusOr<std::span<TensorReader::Slice>> TensorReader::SlicesUnder(int64_t begin,
                                                                          int64_t end) {
-  if (!record_.patches().empty()) return Unimplemented("{} has row patches; upgrade", Label());
   if (begin < slices_begin_ || end > slices_end_) {
     // A second look-up means a scan, so it fetches all that the scan can need.
     slices_end_ = slices_end_ > 0 && !shape_.empty() ? shape_[0] : end;
@@ -104,7 +134,8 @@ absl::StatusOr<std::span<TensorReader::Slice>> TensorReader::SlicesUnder(int64_t
     WS_ASSIGN_OR_RETURN(auto found, version_->FindSlices(record_, slices_begin_, slices_end_));
     std::vector<Slice> known = std::exchange(slices_, {});
     std::erase_if(known, [](const Slice& slice) { return !slice.reader; });
-    open_readers_ = 0;
+    open_readers_ = std::ranges::count_if(
+        patches_, [](const Patch& patch) { return patch.rows.reader.has_value(); });
     for (stored::Slice& slice : found) {
       Slice& added = slices_.emplace_back();
       added.box = FromProto(slice.box());
@@ -122,7 +153,8 @@ absl::StatusOr<std::span<TensorReader::Slice>> TensorReader::SlicesUnder(int64_t
 
 absl::StatusOr<SegmentReader*> TensorReader::ReaderOf(Slice& slice) {
   if (slice.reader) return &*slice.reader;
-  if (open_readers_ == kMaxOpenReaders) {
+  if (open_readers_ >= kMaxOpenReaders) {
+    for (Patch& patch : patches_) patch.rows.reader.reset();
     for (Slice& other : slices_) other.reader.reset();
     open_readers_ = 0;
   }
@@ -173,8 +205,32 @@ absl::Status TensorReader::CopyRuns(std::span<Slice> slices, int64_t result_elem
   return absl::OkStatus();
 }
 
+template <typename ForEachRun>
+absl::Status TensorReader::CopyPatches(RunSink& sink, const ForEachRun& for_each_run) {
+  for (int i = 0; i < record_.patches_size(); ++i) {
+    if (i == std::ssize(patches_)) {
+      WS_ASSIGN_OR_RETURN(Buffer ids, ReadRowIds(*version_, record_.patches(i)));
+      Box box = Box::Whole(shape_);
+      box.size[0] = std::ssize(ids.As<int64_t>());
+      patches_.push_back({{box, record_.patches(i).rows()}, std::move(ids)});
+    }
+    Patch& patch = patches_[i];
+    WS_RETURN_IF_ERROR(CopyRuns({&patch.rows, 1}, 0, sink, [&](const Slice&, const auto& visit) {
+      return for_each_run(patch.ids.As<int64_t>(), visit);
+    }));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status TensorReader::Labelled(const absl::Status& status) const {
   return status.ok() ? status : Annotate(status, Label());
+}
+
+absl::StatusOr<Buffer> ReadRowIds(VersionReader& version, const stored::Patch& patch) {
+  WS_ASSIGN_OR_RETURN(SegmentReader reader, version.OpenSegment(patch.row_ids()));
+  Buffer ids(patch.row_ids().size());
+  WS_RETURN_IF_ERROR(reader.Read(0, AsMutableBytes(ids)));
+  return ids;
 }
 
 absl::StatusOr<Buffer> ReadWhole(TensorReader& tensor) {

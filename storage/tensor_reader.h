@@ -11,6 +11,7 @@
 namespace warmstore {
 
 // Reads verified parts of one stored tensor, however it was sliced when saved.
+// Patched rows reach a sink more than once, the newest last.
 // Results are encoded as warmstore.v1.DType says. Damage gives DATA_LOSS naming
 // the tensor. For one thread at a time; `version` must outlive it.
 class TensorReader {
@@ -50,6 +51,16 @@ class TensorReader {
     std::optional<SegmentReader> reader;
   };
 
+  // A patch's rows are a slice whose rows are numbered by `ids`.
+  struct Patch {
+    Slice rows;
+    Buffer ids;
+  };
+
+  // Calls `for_each_run(ids, visit)` for each patch, oldest first, as CopyRuns does.
+  template <typename ForEachRun>
+  absl::Status CopyPatches(RunSink& sink, const ForEachRun& for_each_run);
+
   // The slices that may hold any row in [begin, end).
   absl::StatusOr<std::span<Slice>> SlicesUnder(int64_t begin, int64_t end);
   absl::StatusOr<SegmentReader*> ReaderOf(Slice& slice);
@@ -71,7 +82,11 @@ class TensorReader {
   int64_t slices_begin_ = 0;
   int64_t slices_end_ = 0;
   size_t open_readers_ = 0;
+  std::vector<Patch> patches_;  // Those that have been loaded.
 };
+
+// The row numbers of a patch, as int64.
+absl::StatusOr<Buffer> ReadRowIds(VersionReader& version, const stored::Patch& patch);
 
 // The whole tensor in memory. For vocabularies and attached files.
 absl::StatusOr<Buffer> ReadWhole(TensorReader& tensor);

@@ -51,15 +51,16 @@ Upload::Upload(const StoreFolder& folder, Collector& collector, const std::strin
   collector.Release({file_id});
 }
 
-absl::StatusOr<stored::Tensor> Upload::Declare(const v1::TensorDeclaration& declaration) {
+absl::StatusOr<stored::Tensor> Upload::Declare(const v1::TensorDeclaration& declaration,
+                                               Router route) {
   stored::Tensor tensor;
   *tensor.mutable_info() = declaration.info();
-  const absl::Status status = DeclareSlices(declaration, tensor);
+  const absl::Status status = DeclareSlices(declaration, route, tensor);
   if (!status.ok()) return Annotate(status, Quoted(declaration.info().name()));
   return tensor;
 }
 
-absl::Status Upload::DeclareSlices(const v1::TensorDeclaration& declaration,
+absl::Status Upload::DeclareSlices(const v1::TensorDeclaration& declaration, Router route,
                                    stored::Tensor& tensor) {
   const v1::TensorInfo& info = declaration.info();
   if (info.name().size() > kLongestName) {
@@ -73,16 +74,17 @@ absl::Status Upload::DeclareSlices(const v1::TensorDeclaration& declaration,
     return declaration.slices().empty() ? absl::OkStatus()
                                         : InvalidArgument("an alias cannot have slices");
   }
-  if (declaration.slices().empty()) return DeclareSlice(Box::Whole(shape), 0, tensor);
+  if (declaration.slices().empty()) return DeclareSlice(Box::Whole(shape), 0, route, tensor);
   for (const v1::Slice& slice : declaration.slices()) {
     const Box box = slice.has_box() ? FromProto(slice.box()) : Box::Whole(shape);
     WS_RETURN_IF_ERROR(CheckWithin(box, shape));
-    WS_RETURN_IF_ERROR(DeclareSlice(box, slice.byte_size(), tensor));
+    WS_RETURN_IF_ERROR(DeclareSlice(box, slice.byte_size(), route, tensor));
   }
   return absl::OkStatus();
 }
 
-absl::Status Upload::DeclareSlice(const Box& box, uint64_t declared_size, stored::Tensor& tensor) {
+absl::Status Upload::DeclareSlice(const Box& box, uint64_t declared_size, Router route,
+                                  stored::Tensor& tensor) {
   const DType dtype = DTypeOf(tensor.info());
   const auto count = static_cast<uint64_t>(NumElements(box.size));
   AwaitedSlice awaited{tensor.info().name(), declared_size};
@@ -106,9 +108,12 @@ absl::Status Upload::DeclareSlice(const Box& box, uint64_t declared_size, stored
     }
   }
   if (count == 0) return absl::OkStatus();
-  stored::Slice& slice = *tensor.add_slices();
-  *slice.mutable_box() = ToProto(box);
-  *slice.mutable_segment() = file_.Reserve(awaited.remaining);
+  awaited.route = route(box);
+  if (awaited.route.is_stored) {
+    stored::Slice& slice = *tensor.add_slices();
+    *slice.mutable_box() = ToProto(box);
+    *slice.mutable_segment() = file_.Reserve(awaited.remaining);
+  }
   awaited_.push_back(std::move(awaited));
   return absl::OkStatus();
 }
@@ -123,7 +128,8 @@ absl::Status Upload::Append(Bytes bytes) {
     if (slice.string_ends) {
       WS_RETURN_IF_ERROR(Annotate(slice.string_ends->Check(part), Quoted(slice.tensor)));
     }
-    WS_RETURN_IF_ERROR(file_.Append(part));
+    if (slice.route.observe) slice.route.observe(part);
+    if (slice.route.is_stored) WS_RETURN_IF_ERROR(file_.Append(part));
     bytes = bytes.subspan(part.size());
     slice.remaining -= part.size();
     if (slice.remaining == 0) awaited_.pop_front();

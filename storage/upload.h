@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -11,15 +12,25 @@
 
 namespace warmstore {
 
+// What to do with a slice's bytes.
+struct Route {
+  bool is_stored = true;
+  std::function<void(Bytes)> observe;  // Sees them in order, if set.
+};
+
 // The bytes of one writer, on their way into a new data file. The file goes
 // with this object unless a committed version has come to use it.
 class Upload {
  public:
+  using Router = absl::FunctionRef<Route(const Box&)>;
+
   Upload(const StoreFolder& folder, Collector& collector);
 
   // Checks a declaration on its own, and reserves room for its slices. Whether
-  // they tile the tensor is left to ManifestBuilder.
-  absl::StatusOr<stored::Tensor> Declare(const v1::TensorDeclaration& declaration);
+  // they tile the tensor is left to ManifestBuilder. The result has only the
+  // slices that `route` has stored.
+  absl::StatusOr<stored::Tensor> Declare(
+      const v1::TensorDeclaration& declaration, Router route = [](const Box&) { return Route(); });
 
   // Takes the declared slices' bytes, in order.
   absl::Status Append(Bytes bytes);
@@ -28,6 +39,7 @@ class Upload {
   absl::StatusOr<stored::Tensor> Put(const v1::TensorInfo& info,
                                      std::initializer_list<Bytes> parts);
 
+  absl::Status CheckNothingAwaited() const;
   // Checks that every byte has come, and makes them durable.
   absl::Status Finish();
 
@@ -36,14 +48,15 @@ class Upload {
     std::string tensor;
     uint64_t remaining;
     std::optional<StringEndsChecker> string_ends;
+    Route route;
   };
 
   Upload(const StoreFolder& folder, Collector& collector, const std::string& file_id);
 
-  absl::Status DeclareSlices(const v1::TensorDeclaration& declaration, stored::Tensor& tensor);
-  absl::Status DeclareSlice(const Box& box, uint64_t declared_size, stored::Tensor& tensor);
-
-  absl::Status CheckNothingAwaited() const;
+  absl::Status DeclareSlices(const v1::TensorDeclaration& declaration, Router route,
+                             stored::Tensor& tensor);
+  absl::Status DeclareSlice(const Box& box, uint64_t declared_size, Router route,
+                            stored::Tensor& tensor);
 
   Collector::Pin pin_;
   DataFileWriter file_;

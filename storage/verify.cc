@@ -15,17 +15,17 @@ class Verifier {
     absl::StatusOr<VersionReader> version = store_.Read(ref);
     if (!version.ok() && !absl::IsDataLoss(version.status())) return version.status();
     findings_.set_num_versions(findings_.num_versions() + 1);
-    if (!version.ok()) return Note(ref, "", version.status());
+    if (!version.ok()) return Note(ref, nullptr, version.status());
 
     const absl::Status manifest = ReadManifest(store_.folder(), version->info()).status();
     // Unless it was deleted just now.
     if (!manifest.ok() && store_.Read(version->ref(), version->info().id()).ok()) {
-      WS_RETURN_IF_ERROR(Note(version->ref(), "", DataLoss("{}", MessageOf(manifest))));
+      WS_RETURN_IF_ERROR(Note(version->ref(), nullptr, DataLoss("{}", MessageOf(manifest))));
     }
     const auto tensors = version->ListTensors();
-    if (!tensors.ok()) return Note(version->ref(), "", tensors.status());
+    if (!tensors.ok()) return Note(version->ref(), nullptr, tensors.status());
     for (const stored::TensorRecord& tensor : *tensors) {
-      WS_RETURN_IF_ERROR(Note(version->ref(), tensor.info().name(), CheckTensor(*version, tensor)));
+      WS_RETURN_IF_ERROR(Note(version->ref(), &tensor.info(), CheckTensor(*version, tensor)));
     }
     return absl::OkStatus();
   }
@@ -34,11 +34,13 @@ class Verifier {
 
  private:
   // Records damage, and passes any other error on.
-  absl::Status Note(const std::string& ref, const std::string& tensor, const absl::Status& status) {
+  absl::Status Note(const std::string& ref, const v1::TensorInfo* tensor,
+                    const absl::Status& status) {
     if (!absl::IsDataLoss(status)) return status;
     v1::Damage& damage = *findings_.add_damage();
     damage.set_ref(ref);
-    damage.set_tensor(tensor);
+    damage.set_is_of_manifest(tensor == nullptr);
+    if (tensor != nullptr) damage.set_tensor(tensor->name());
     damage.set_message(MessageOf(status));
     return absl::OkStatus();
   }
@@ -87,6 +89,7 @@ absl::StatusOr<v1::VerifyResponse> Verify(Store& store, const std::string& ref,
   }
   WS_ASSIGN_OR_RETURN(const auto versions, store.List(""));
   for (const v1::VersionInfo& version : versions) {
+    if (version.name().find(kDamagedSuffix) != std::string::npos) continue;
     const absl::Status status = verifier.CheckVersion(RefOf(version));
     if (!absl::IsNotFound(status)) WS_RETURN_IF_ERROR(status);
   }

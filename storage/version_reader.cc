@@ -1,6 +1,5 @@
 #include "storage/version_reader.h"
 
-#include "storage/manifest.h"
 #include "storage/near_names.h"
 
 namespace warmstore {
@@ -15,9 +14,19 @@ std::string_view NounFor(v1::TensorKind kind) {
 
 }  // namespace
 
-absl::StatusOr<stored::Manifest> VersionReader::ReadManifest() const {
-  absl::StatusOr<stored::Manifest> manifest = warmstore::ReadManifest(folder_, info_);
-  if (absl::IsNotFound(manifest.status())) return NotFound("{} has just been deleted", ref());
+absl::StatusOr<stored::Manifest> VersionReader::ToManifest() {
+  stored::Manifest manifest;
+  *manifest.mutable_version() = info_;
+  WS_ASSIGN_OR_RETURN(*manifest.mutable_metadata(), ReadMetadata());
+  WS_ASSIGN_OR_RETURN(auto records, ListTensors());
+  for (stored::TensorRecord& record : records) {
+    stored::Tensor& tensor = *manifest.add_tensors();
+    *tensor.mutable_info() = record.info();
+    if (!record.info().alias_of().empty()) continue;
+    WS_ASSIGN_OR_RETURN(auto slices, FindSlices(record, 0, INT64_MAX));
+    for (stored::Slice& slice : slices) *tensor.add_slices() = std::move(slice);
+    tensor.mutable_patches()->Swap(record.mutable_patches());
+  }
   return manifest;
 }
 

@@ -31,7 +31,7 @@ class VersionReader {
     return catalog_.ListTensors(info_.id());
   }
   // For a new version that shares this one's data, which stays for as long as this reader.
-  absl::StatusOr<stored::Manifest> ReadManifest() const;
+  absl::StatusOr<stored::Manifest> ToManifest();
 
   // Returns NOT_FOUND, suggesting near names.
   absl::StatusOr<stored::TensorRecord> FindTensor(const std::string& name, v1::TensorKind kind);

@@ -1,5 +1,6 @@
 #include "tensor/vocabulary.h"
 
+#include <algorithm>
 #include <charconv>
 
 #include "tensor/errors.h"
@@ -16,6 +17,11 @@ bool ParseAs(std::string_view token, int64_t& id) {
 }
 
 }  // namespace
+
+bool HaveSameTokens(const Vocabulary& a, const Vocabulary& b) {
+  return std::ranges::equal(a.ids(), b.ids()) && std::ranges::equal(a.text.ends(), b.text.ends()) &&
+         AsText(a.text.bytes()) == AsText(b.text.bytes());
+}
 
 absl::StatusOr<Vocabulary> ParseDecimalIds(const StringColumn& text) {
   Vocabulary vocabulary{.id_bytes = Buffer(text.size() * sizeof(int64_t))};

@@ -33,6 +33,8 @@ struct Vocabulary {
   std::map<std::string, std::string> files;
 };
 
+bool HaveSameTokens(const Vocabulary& a, const Vocabulary& b);
+
 // Reads text tokens as decimal ids. Those from 2^63 up wrap around, as a uint64
 // array's do. Returns INVALID_ARGUMENT naming the first that is no integer.
 absl::StatusOr<Vocabulary> ParseDecimalIds(const StringColumn& text);

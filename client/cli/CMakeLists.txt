@@ -1,7 +1,7 @@
 add_executable(warmstore_program
   bundle_commands.cc html_report.cc initializer_option.cc invocation.cc json_output.cc main.cc
-  plan_file.cc remap_commands.cc terminal.cc transfer_commands.cc warm_start_commands.cc
-  warm_start_report.cc)
+  plan_file.cc remap_commands.cc terminal.cc transfer_commands.cc upkeep_commands.cc
+  warm_start_commands.cc warm_start_report.cc)
 target_link_libraries(warmstore_program PRIVATE
   warmstore::client warmstore::json warmstore::server CLI11::CLI11)
 set_target_properties(warmstore_program PROPERTIES

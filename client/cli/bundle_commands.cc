@@ -94,7 +94,7 @@ absl::Status VerifyCommand::Run(const Invocation& invocation) const {
         {{"ref", damage.ref()}, {"tensor", damage.tensor()}, {"message", damage.message()}});
     if (invocation.json) continue;
     fmt::print("{}: {}: {}\n", damage.ref(),
-               damage.tensor().empty() ? "manifest" : Quoted(damage.tensor()), damage.message());
+               damage.is_of_manifest() ? "manifest" : Quoted(damage.tensor()), damage.message());
   }
   if (invocation.json) {
     PrintJson(json);

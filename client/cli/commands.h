@@ -107,6 +107,34 @@ struct RemoveCommand {
   bool all = false;
 };
 
+struct MoveCommand {
+  absl::Status Run(const Invocation& invocation) const;
+
+  bool is_rewind;  // Or else a restore.
+  std::string ref;
+};
+
+struct RetainCommand {
+  absl::Status Run(const Invocation& invocation) const;
+
+  std::string ref;
+  std::optional<bool> pinned;
+  int64_t keep_last = 0;
+  int64_t keep_every = 0;
+  int64_t keep_best = 0;
+  std::string metric;
+  bool higher_is_better = false;
+  bool off = false;
+};
+
+struct CollectCommand {
+  absl::Status Run(const Invocation& invocation) const;
+};
+
+struct RepairCommand {
+  absl::Status Run(const Invocation& invocation) const;
+};
+
 // The vocabularies of both remapping commands.
 struct VocabularyPair {
   VocabularyPath new_vocab;

@@ -28,7 +28,7 @@ code { background: #8882; border-radius: 3px; padding: 0 .3em; white-space: pre-
 th, td { text-align: left; padding: .25rem .9rem .25rem 0; border-bottom: 1px solid #8884; }
 td + td { white-space: nowrap; } th { font-size: .75rem; }
 figure { display: inline-block; width: 30rem; max-width: 100%; margin: 0 2rem 1.5rem 0; }
-figcaption { overflow-wrap: anywhere; } rect { fill: var(--c); opacity: .65; }
+figcaption { overflow-wrap: anywhere; margin-bottom: .6rem; } rect { fill: var(--c); opacity: .65; }
 svg text { fill: currentColor; font-size: 12px; }
 </style>
 )";
@@ -52,7 +52,12 @@ std::string Overlap(const v1::VocabularyReport& vocabulary) {
   std::string samples;
   for (const Part& part : parts) {
     bar += fmt::format(R"(<div class="{}" style="flex: {}"></div>)", part.name, part.count);
-    samples += fmt::format(R"(<p><b class="key {0}">{1} {0}</b>)", part.name, part.count);
+    samples += fmt::format(
+        R"(<p><b class="key {0}">{1} {0} ({2:.0f}% of the {3})</b>)", part.name, part.count,
+        100.0 * static_cast<double>(part.count) /
+            static_cast<double>(std::max<int64_t>(
+                1, &part == parts.data() ? vocabulary.old_size() : vocabulary.new_size())),
+        &part == parts.data() ? "old" : "new");
     for (const std::string& token : part.samples)
       samples += " <code>" + Text(Escaped(token)) + "</code>";
     samples += "</p>\n";
@@ -110,6 +115,7 @@ std::string Histogram(const v1::TensorReport& tensor) {
       R"(<figure><figcaption><code>{}</code><br>{}</figcaption>
 <svg viewBox="0 0 480 130" role="img" aria-label="Histogram of row norms">{}
 <path d="M0 110.5H480" stroke="gray"/><text y="126">0</text>
+<text x="240" y="126" text-anchor="middle">L2 norm of a row</text>
 <text x="480" y="126" text-anchor="end">{:.3g}</text></svg></figure>
 )",
       Text(Escaped(tensor.name())), keys, bars, largest);
@@ -123,6 +129,9 @@ std::string ToHtml(const v1::WarmStartResponse& report, const std::string& title
   for (const std::string& note : report.notes()) html += "<p><b>Note:</b> " + Text(note) + "</p>\n";
   for (const v1::VocabularyReport& vocabulary : report.vocabularies()) html += Overlap(vocabulary);
   html += Table(report);
+  if (!report.changed_settings().empty()) html += "<h2>Settings</h2>\n";
+  for (const std::string& change : report.changed_settings())
+    html += "<code>" + Text(change) + "</code><br>\n";
   html +=
       "<h2>Row norms</h2>\n<p>Of up to 2,000 rows of each kind, each kind scaled to its own "
       "peak.</p>\n";

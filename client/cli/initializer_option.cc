@@ -12,7 +12,7 @@
 namespace warmstore {
 
 absl::StatusOr<v1::Initializer> ParseInitializer(const std::string& text, uint64_t seed) {
-  const absl::Status bad =
+  absl::Status bad =
       InvalidArgument("{} is not an initializer; use {}", Quoted(text), kInitializerSyntax);
   const std::vector<std::string> parts = absl::StrSplit(text, ':');
   std::vector<double> numbers(parts.size() - 1);

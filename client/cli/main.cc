@@ -33,6 +33,7 @@ class CommandLine {
     app_.add_option("--status-fd", status_descriptor_)->group("");
     AddServe();
     AddBundleCommands();
+    AddUpkeepCommands();
     AddWarmStartCommands();
     AddRemapCommands();
   }
@@ -105,6 +106,35 @@ class CommandLine {
         ->required()
         ->check([](const std::string& ref) { return ref.empty() ? "it is empty" : ""; });
     remove.add_flag("--all", remove_.all, "Delete every version of the bundle");
+  }
+
+  void AddUpkeepCommands() {
+    Add("rewind", "Set the steps after a ref aside", rewind_)
+        .add_option("REF", rewind_.ref)
+        ->required();
+    Add("restore", "Bring back versions that were set aside", restore_)
+        .add_option("REF", restore_.ref, "Such as run~1")
+        ->required();
+    Add("pin", "Keep a version from being deleted", pin_).add_option("REF", pin_.ref)->required();
+    Add("unpin", "Undo pin", unpin_).add_option("REF", unpin_.ref)->required();
+
+    CLI::App& retain = Add("retain", "Show or set which old versions of a bundle stay", retain_);
+    retain.add_option("NAME", retain_.ref)->required();
+    CLI::Option* off = retain.add_flag("--off", retain_.off, "Keep them all again");
+    const auto add_count = [&](const char* flag, int64_t& count, const char* summary) {
+      return retain.add_option(flag, count, summary)
+          ->check(CLI::PositiveNumber.description(""))
+          ->excludes(off);
+    };
+    add_count("--keep-last", retain_.keep_last, "This many of the highest steps");
+    add_count("--keep-every", retain_.keep_every, "Steps that are a multiple of this");
+    CLI::Option* best =
+        add_count("--keep-best", retain_.keep_best, "This many with the lowest metric");
+    retain.add_option("--metric", retain_.metric, "A key of the metadata")->needs(best);
+    retain.add_flag("--higher-is-better", retain_.higher_is_better, "Or the highest")->needs(best);
+
+    Add("gc", "Give back all unused space now", collect_);
+    Add("repair", "Mend damaged versions, or set them aside", repair_);
   }
 
   void AddWarmStartCommands() {
@@ -228,6 +258,13 @@ class CommandLine {
   DiffCommand diff_;
   WarmStartCommand warm_start_;
   ConvertCommand convert_;
+  MoveCommand rewind_{.is_rewind = true};
+  MoveCommand restore_{.is_rewind = false};
+  RetainCommand retain_;
+  RetainCommand pin_{.pinned = true};
+  RetainCommand unpin_{.pinned = false};
+  CollectCommand collect_;
+  RepairCommand repair_;
   ListCommand list_;
   ShowCommand show_;
   VerifyCommand verify_;

@@ -20,7 +20,8 @@ class Fields {
   void Take(const char* key, T& target) {
     if (!status_.ok() || !object_.contains(key)) return;
     if (!Convert(object_[key], target)) {
-      status_ = InvalidArgument("\"{}\" cannot be {}", key, Quoted(ToText(object_[key])));
+      status_ = InvalidArgument("\"{}\" must be {}, not {}", key, Wanted(target),
+                                Escaped(ToText(object_[key]).substr(0, 100)));
     }
     object_.erase(key);
   }
@@ -31,6 +32,18 @@ class Fields {
   }
 
  private:
+  static const char* Wanted(const Json&) { return "an object"; }
+  static const char* Wanted(const std::string&) { return "a string"; }
+  static const char* Wanted(const std::vector<std::string>&) {
+    return "a list of one or more strings";
+  }
+  static const char* Wanted(int64_t) { return "an integer"; }
+  static const char* Wanted(double) { return "a number"; }
+  template <typename T>
+  static const char* Wanted(const std::optional<T>&) {
+    return Wanted(T());
+  }
+
   template <typename T>
   static bool Assign(bool fits, const Json& value, T& target) {
     if (fits) value.get_to(target);
@@ -53,7 +66,7 @@ class Fields {
     return Convert(value, target.emplace());
   }
   static bool Convert(const Json& value, std::vector<std::string>& target) {
-    return value.is_array() && std::ranges::all_of(value, [&](const Json& item) {
+    return value.is_array() && !value.empty() && std::ranges::all_of(value, [&](const Json& item) {
              return Convert(item, target.emplace_back());
            });
   }
@@ -92,11 +105,12 @@ absl::Status ReadRemap(const Json& json, const std::filesystem::path& folder, Re
 absl::StatusOr<std::vector<RemapOptions>> ParsePlan(std::string_view text,
                                                     const std::filesystem::path& folder) {
   WS_RETURN_IF_ERROR(CheckIsText(text));
-  WS_ASSIGN_OR_RETURN(Json plan, ParseJsonObject(text));
+  WS_ASSIGN_OR_RETURN(Json plan, ParseJsonObject(text, /*allow_repeated_keys=*/false));
   Fields fields(std::move(plan));
   Json vocabularies = Json::object();
   fields.Take("vocabularies", vocabularies);
   WS_RETURN_IF_ERROR(fields.Finish());
+  if (vocabularies.empty()) return InvalidArgument("it lists no \"vocabularies\"");
   std::vector<RemapOptions> remaps;
   for (const auto& [name, json] : vocabularies.items()) {
     remaps.push_back({.name = name});

@@ -116,7 +116,8 @@ struct Job {
     }
     if (options.plan.empty()) return absl::OkStatus();
     WS_ASSIGN_OR_RETURN(const std::vector<RemapOptions> planned, ReadPlanFile(options.plan));
-    for (const RemapOptions& remap : planned) WS_RETURN_IF_ERROR(Add(remap));
+    for (const RemapOptions& remap : planned)
+      WS_RETURN_IF_ERROR(Annotate(Add(remap), Quoted(remap.name) + " in " + Quoted(options.plan)));
     return absl::OkStatus();
   }
 

@@ -50,6 +50,7 @@ void PrintReport(const v1::WarmStartResponse& report) {
     PrintSamples("dropped", vocabulary.dropped_tokens());
   }
   if (!report.tensors().empty()) PrintTable(TensorTable(report));
+  for (const std::string& change : report.changed_settings()) fmt::print("{}\n", change);
   for (const std::string& note : report.notes()) fmt::print("note: {}\n", note);
 }
 
@@ -58,6 +59,7 @@ Json ToJson(const v1::WarmStartResponse& report) {
                {"source", report.has_source() ? Json(RefOf(report.source())) : Json()},
                {"vocabularies", Json::array()},
                {"tensors", Json::array()},
+               {"changed_settings", report.changed_settings()},
                {"notes", report.notes()}};
   for (const v1::VocabularyReport& vocabulary : report.vocabularies()) {
     json["vocabularies"].push_back({{"name", vocabulary.name()},

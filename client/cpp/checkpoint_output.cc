@@ -75,7 +75,14 @@ void Cast(TensorSource& tensor, DType dtype) {
   tensor.dtype = dtype;
 }
 
-absl::Status Select(const std::string& prefix, Checkpoint& checkpoint) {
+absl::Status Select(std::string prefix, Checkpoint& checkpoint) {
+  // "model" means "model/w", and not "model_ema/w" too.
+  for (const char separator : {'/', '.'}) {
+    const auto continues = [&](const TensorSource& tensor) {
+      return tensor.name.starts_with(prefix + separator);
+    };
+    if (!prefix.empty() && std::ranges::any_of(checkpoint.tensors, continues)) prefix += separator;
+  }
   std::erase_if(checkpoint.tensors, [&](const auto& t) { return !t.name.starts_with(prefix); });
   if (checkpoint.tensors.empty() && !prefix.empty()) {
     return NotFound("no tensor's name starts with {}", Quoted(prefix));
@@ -90,11 +97,7 @@ absl::Status Select(const std::string& prefix, Checkpoint& checkpoint) {
              RE2::PartialMatch(tensor.name, R"((lm_head|decoder)\.weight$)");
     });
   }
-  for (TensorSource& tensor : checkpoint.tensors) {
-    const bool has_separator = !prefix.empty() && tensor.name.size() > prefix.size() &&
-                               std::strchr("/.", tensor.name[prefix.size()]) != nullptr;
-    tensor.name.erase(0, prefix.size() + (has_separator ? 1 : 0));
-  }
+  for (TensorSource& tensor : checkpoint.tensors) tensor.name.erase(0, prefix.size());
   return absl::OkStatus();
 }
 

@@ -16,13 +16,41 @@ absl::StatusOr<Client> Client::Open(const std::filesystem::path& store, const st
   return Client(std::move(connection));
 }
 
+absl::StatusOr<std::vector<v1::VersionInfo>> Client::CallForVersions(
+    const std::string& method, const google::protobuf::MessageLite& request) const {
+  WS_ASSIGN_OR_RETURN(const auto response,
+                      Call<v1::ListResponse>(method, Request(request.SerializeAsString())));
+  return std::vector<v1::VersionInfo>(response.versions().begin(), response.versions().end());
+}
+
 absl::StatusOr<std::vector<v1::VersionInfo>> Client::List(const std::string& name) const {
   v1::ListRequest request;
   request.set_name(name);
-  WS_ASSIGN_OR_RETURN(
-      const auto response,
-      Call<v1::ListResponse>("BundleService/List", Request(request.SerializeAsString())));
-  return std::vector<v1::VersionInfo>(response.versions().begin(), response.versions().end());
+  return CallForVersions("BundleService/List", request);
+}
+
+absl::StatusOr<std::vector<v1::VersionInfo>> Client::Rewind(const std::string& ref) const {
+  v1::RewindRequest request;
+  request.set_ref(ref);
+  return CallForVersions("UpkeepService/Rewind", request);
+}
+
+absl::StatusOr<std::vector<v1::VersionInfo>> Client::Restore(const std::string& ref) const {
+  v1::RestoreRequest request;
+  request.set_ref(ref);
+  return CallForVersions("UpkeepService/Restore", request);
+}
+
+absl::StatusOr<v1::RetainResponse> Client::Retain(const v1::RetainRequest& request) const {
+  return Call<v1::RetainResponse>("UpkeepService/Retain", Request(request.SerializeAsString()));
+}
+
+absl::StatusOr<v1::CollectResponse> Client::Collect() const {
+  return Call<v1::CollectResponse>("UpkeepService/Collect", Request(""));
+}
+
+absl::StatusOr<v1::RepairResponse> Client::Repair() const {
+  return Call<v1::RepairResponse>("UpkeepService/Repair", Request(""));
 }
 
 absl::StatusOr<v1::ShowResponse> Client::Show(const std::string& ref,

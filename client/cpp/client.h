@@ -17,8 +17,15 @@
 #include "proto/conversions.h"
 #include "warmstore_bundle.pb.h"
 #include "warmstore_remap.pb.h"
+#include "warmstore_upkeep.pb.h"
 
 namespace warmstore {
+
+// New contents for some rows of a base's array. Borrows both.
+struct UpdatedRows {
+  std::span<const int64_t> ids;  // Strictly ascending.
+  TensorSource rows;             // Named as the array, with one whole slice.
+};
 
 struct SaveOptions {
   // Borrows the vocabulary, which is named "tokens".
@@ -30,6 +37,26 @@ struct SaveOptions {
   std::map<std::string, std::string> files;             // Contents by name, such as "config.json".
   std::map<std::string, v1::Value> metadata;
   Progress progress;
+  std::string base;  // A ref from which to inherit what is not given.
+  std::vector<UpdatedRows> row_updates;
+};
+
+// One rank's part of a version. Destroying it before Commit fails every rank.
+class Writer {
+ public:
+  // Sends tensors, or this rank's slices of them, whose memory is then free again.
+  absl::Status Put(std::span<const TensorSource> tensors,
+                   std::span<const UpdatedRows> row_updates = {});
+  // Waits until every rank has finished and the version is durable.
+  absl::StatusOr<v1::VersionInfo> Commit();
+
+ private:
+  friend class Client;
+  Writer(OpenCall call, v1::SaveRequest question)
+      : call_(std::move(call)), question_(std::move(question)) {}
+
+  OpenCall call_;
+  v1::SaveRequest question_;
 };
 
 struct ImportOptions {
@@ -87,6 +114,9 @@ class Client {
   absl::StatusOr<v1::VersionInfo> Save(const std::string& name,
                                        std::span<const TensorSource> tensors,
                                        const SaveOptions& options = {}) const;
+  // Joins a save of several ranks. `options` must have a step.
+  absl::StatusOr<Writer> StartWriter(const std::string& name, const v1::Writer& rank,
+                                     const SaveOptions& options) const;
   // Saves a TensorFlow or safetensors checkpoint, streaming it from its files. A
   // folder's config and tokenizer are stored with it.
   absl::StatusOr<v1::VersionInfo> Import(const std::filesystem::path& path, const std::string& name,
@@ -113,6 +143,13 @@ class Client {
   absl::StatusOr<v1::DiffResponse> Diff(const std::string& old_ref,
                                         const std::string& new_ref) const;
 
+  // See UpkeepService. The first two give the versions that moved.
+  absl::StatusOr<std::vector<v1::VersionInfo>> Rewind(const std::string& ref) const;
+  absl::StatusOr<std::vector<v1::VersionInfo>> Restore(const std::string& ref) const;
+  absl::StatusOr<v1::RetainResponse> Retain(const v1::RetainRequest& request) const;
+  absl::StatusOr<v1::CollectResponse> Collect() const;
+  absl::StatusOr<v1::RepairResponse> Repair() const;
+
   // Every array of the version.
   absl::StatusOr<std::map<std::string, Tensor>> Load(const std::string& ref) const;
   // Fills the caller's memory, which must be exactly each named array's size.
@@ -138,7 +175,7 @@ class Client {
  private:
   class Fetcher;
 
-  explicit Client(std::unique_ptr<Connection> connection) : connection_(std::move(connection)) {}
+  explicit Client(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
 
   template <typename Response>
   absl::StatusOr<Response> Call(const std::string& method, const Request& request,
@@ -148,6 +185,11 @@ class Client {
     if (response.ParseFromString(reply.fields())) return response;
     return Internal("the server's answer to {} is malformed", method);
   }
+
+  absl::StatusOr<std::vector<v1::VersionInfo>> CallForVersions(
+      const std::string& method, const google::protobuf::MessageLite& request) const;
+  absl::StatusOr<v1::SaveRequest> FirstMessage(const std::string& name,
+                                               const SaveOptions& options) const;
 
   // Makes `tensor` the next target of `reply`, with room for its shape.
   static absl::Status ReceiveInto(Tensor& tensor, Reply& reply);

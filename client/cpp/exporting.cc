@@ -1,8 +1,28 @@
 // A stored version, seen as a checkpoint whose tensors are fetched on demand.
 
+#include <re2/re2.h>
+
 #include "client/cpp/client.h"
 
 namespace warmstore {
+namespace {
+
+absl::Status CheckConfigFits(const std::map<std::string, std::string>& files,
+                             const Checkpoint& checkpoint) {
+  const auto config = files.find("config.json");
+  int64_t size = 0;
+  if (config == files.end() ||
+      !RE2::PartialMatch(config->second, R"("vocab_size"\s*:\s*(\d+))", &size)) {
+    return absl::OkStatus();
+  }
+  for (const TensorSource& tensor : checkpoint.tensors) {
+    if (std::ranges::count(tensor.shape, size) > 0) return absl::OkStatus();
+  }
+  return FailedPrecondition(
+      "its config has a vocab_size of {}, and no tensor to export has as many rows", size);
+}
+
+}  // namespace
 
 // Fetches a large tensor a window at a time, and small ones many to a call.
 class Client::Fetcher {
@@ -117,6 +137,7 @@ absl::StatusOr<OutputSummary> Client::Export(const std::string& ref,
   if (!assets_from.empty()) {
     WS_ASSIGN_OR_RETURN(Checkpoint donor, AsCheckpoint(assets_from));
     if (donor.files.empty()) return NotFound("{} has no config or tokenizer files", assets_from);
+    WS_RETURN_IF_ERROR(Annotate(CheckConfigFits(donor.files, checkpoint), assets_from));
     checkpoint.files = std::move(donor.files);
   }
   return WriteCheckpoint(std::move(checkpoint), path, options);

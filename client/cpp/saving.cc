@@ -23,56 +23,111 @@ v1::TensorDeclaration Declare(const TensorSource& tensor, v1::TensorKind kind) {
   return declaration;
 }
 
+// The messages and payloads for some of a version's contents, which it borrows.
+Request RequestFor(v1::SaveRequest first, std::span<const TensorSource> tensors,
+                   const SaveOptions& options) {
+  BatchedRequest declarations(std::move(first));
+  std::vector<TensorSource> small;  // Files and row updates, in the order of their bytes.
+  for (const TensorSource& tensor : tensors) {
+    declarations.Add(&v1::SaveRequest::mutable_tensors, Declare(tensor, v1::KIND_ARRAY));
+  }
+  for (const auto& [name, contents] : options.files) {
+    declarations.Add(&v1::SaveRequest::mutable_tensors,
+                     Declare(small.emplace_back(AsTensor(name, contents)), v1::KIND_FILE));
+  }
+  for (const UpdatedRows& update : options.row_updates) {
+    v1::TensorDeclaration declaration;
+    *declaration.mutable_info() =
+        MakeTensorInfo(update.rows.name, update.rows.dtype, update.rows.shape);
+    declaration.set_updates_rows(true);
+    declarations.Add(&v1::SaveRequest::mutable_tensors, std::move(declaration));
+    small.push_back(WholeTensor(update.rows.name, DType::kInt64, {std::ssize(update.ids)},
+                                AsBytes(update.ids)));
+    small.push_back(update.rows);
+  }
+
+  Request request = std::move(declarations).Build();
+  request.AddPayload(
+      [tensors, small = std::move(small), progress = options.progress](ByteSink& sink) {
+        Meter meter(progress);
+        for (const auto group : {tensors, std::span(small)}) {
+          for (const TensorSource& tensor : group) meter.Expect(tensor);
+        }
+        for (const auto group : {tensors, std::span(small)}) {
+          for (const TensorSource& tensor : group) {
+            for (const SliceSource& slice : tensor.slices)
+              WS_RETURN_IF_ERROR(meter.Write(tensor.name, slice, sink));
+          }
+        }
+        return absl::OkStatus();
+      });
+  for (const auto& [name, vocabulary] : options.vocabularies) {
+    v1::VocabularyDeclaration declaration;
+    declaration.set_name(name);
+    if (options.layouts.contains(name)) *declaration.mutable_layout() = options.layouts.at(name);
+    request.AddField({v1::SaveRequest::kVocabularyFieldNumber}, declaration.SerializeAsString());
+    request.AddVocabulary({v1::SaveRequest::kTokensFieldNumber}, *vocabulary);
+  }
+  return request;
+}
+
+std::string CommitMessage() {
+  v1::SaveRequest last;
+  last.set_commit(true);
+  return last.SerializeAsString();
+}
+
 }  // namespace
 
-absl::StatusOr<v1::VersionInfo> Client::Save(const std::string& name,
-                                             std::span<const TensorSource> tensors,
-                                             const SaveOptions& options) const {
+absl::StatusOr<v1::SaveRequest> Client::FirstMessage(const std::string& name,
+                                                     const SaveOptions& options) const {
   v1::SaveRequest first;
   first.set_name(name);
   if (options.step) first.set_step(*options.step);
   first.set_version_id(RandomId());
   first.mutable_metadata()->insert(options.metadata.begin(), options.metadata.end());
-  std::vector<TensorSource> files;
-  for (const auto& [file, contents] : options.files) files.push_back(AsTensor(file, contents));
-
-  BatchedRequest declarations(std::move(first));
-  std::vector<const TensorSource*> sources;
-  Meter meter(options.progress);
-  const auto declare = [&](std::span<const TensorSource> group, v1::TensorKind kind) {
-    for (const TensorSource& tensor : group) {
-      declarations.Add(&v1::SaveRequest::mutable_tensors, Declare(tensor, kind));
-      sources.push_back(&tensor);
-      meter.Expect(tensor);
-    }
-  };
-  declare(tensors, v1::KIND_ARRAY);
-  declare(files, v1::KIND_FILE);
-
-  Request request = std::move(declarations).Build();
-  request.AddPayload([&](ByteSink& sink) {
-    Meter this_try = meter;
-    for (const TensorSource* tensor : sources) {
-      for (const SliceSource& slice : tensor->slices)
-        WS_RETURN_IF_ERROR(this_try.Write(tensor->name, slice, sink));
-    }
-    return absl::OkStatus();
-  });
-  for (const auto& [vocabulary_name, vocabulary] : options.vocabularies) {
-    v1::SaveRequest start;
-    start.mutable_vocabulary()->set_name(vocabulary_name);
-    if (const auto layout = options.layouts.find(vocabulary_name);
-        layout != options.layouts.end()) {
-      *start.mutable_vocabulary()->mutable_layout() = layout->second;
-    }
-    request.AddMessage(start.SerializeAsString());
-    request.AddVocabulary({v1::SaveRequest::kTokensFieldNumber}, *vocabulary);
+  if (!options.base.empty()) {
+    WS_ASSIGN_OR_RETURN(const v1::VersionInfo base, Resolve(options.base));
+    first.set_base(RefOf(base));
+    first.set_base_id(base.id());
   }
-  v1::SaveRequest last;
-  last.set_commit(true);
-  request.AddMessage(last.SerializeAsString());
+  return first;
+}
+
+absl::StatusOr<v1::VersionInfo> Client::Save(const std::string& name,
+                                             std::span<const TensorSource> tensors,
+                                             const SaveOptions& options) const {
+  WS_ASSIGN_OR_RETURN(v1::SaveRequest first, FirstMessage(name, options));
+  Request request = RequestFor(std::move(first), tensors, options);
+  request.AddMessage(CommitMessage());
   WS_ASSIGN_OR_RETURN(const auto response, Call<v1::SaveResponse>("BundleService/Save", request));
   return response.version();
+}
+
+absl::StatusOr<Writer> Client::StartWriter(const std::string& name, const v1::Writer& rank,
+                                           const SaveOptions& options) const {
+  WS_ASSIGN_OR_RETURN(v1::SaveRequest first, FirstMessage(name, options));
+  *first.mutable_writer() = rank;
+  WS_ASSIGN_OR_RETURN(OpenCall call, connection_->Begin("BundleService/SavePart",
+                                                        Request(first.SerializeAsString())));
+  WS_RETURN_IF_ERROR(call.Send(RequestFor({}, {}, options)));
+  first.mutable_writer()->set_only_asks(true);
+  return Writer(std::move(call), std::move(first));
+}
+
+absl::Status Writer::Put(std::span<const TensorSource> tensors,
+                         std::span<const UpdatedRows> row_updates) {
+  return call_.Send(
+      RequestFor({}, tensors, {.row_updates = {row_updates.begin(), row_updates.end()}}));
+}
+
+absl::StatusOr<v1::VersionInfo> Writer::Commit() {
+  WS_RETURN_IF_ERROR(call_.Send(Request(CommitMessage())));
+  Reply reply;
+  WS_RETURN_IF_ERROR(call_.Finish(Request(question_.SerializeAsString()), reply));
+  v1::SaveResponse response;
+  if (response.ParseFromString(reply.fields())) return response.version();
+  return Internal("the server's answer to SavePart is malformed");
 }
 
 absl::StatusOr<v1::VersionInfo> Client::Import(const std::filesystem::path& path,

@@ -2,6 +2,8 @@
 
 #include <unordered_set>
 
+#include "client/formats/vocabularies/tokenizer_folder.h"
+
 namespace warmstore {
 namespace {
 
@@ -72,6 +74,13 @@ absl::Status WriteExport(FilePlan weights, const ExportOptions& options) {
       return InvalidArgument("the file {} would be mistaken for part of the weights", Quoted(name));
     }
     beside.push_back(PlannedFile::Holding(name, contents));
+  }
+  // Another model's tokenizer would be loaded with these weights.
+  if (options.files.contains("config.json")) {
+    weights.supersedes = [of_weights = weights.supersedes](const std::string& name) {
+      return IsTokenizerFileName(name) || name == "generation_config.json" ||
+             (of_weights && of_weights(name));
+    };
   }
   // First, so that whoever finds the weights finds these too.
   weights.files.insert(weights.files.begin(), beside.begin(), beside.end());

@@ -23,7 +23,7 @@ class LazyFile {
   template <typename Reader>
   absl::Status Read(const Reader& read) const {
     WS_ASSIGN_OR_RETURN(const std::shared_ptr<InputFile> file, InputFile::Open(path_));
-    const absl::Status status = read(*file);
+    absl::Status status = read(*file);
     WS_RETURN_IF_ERROR(CheckUnchanged());
     return status;
   }

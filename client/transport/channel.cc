@@ -43,6 +43,7 @@ class GrpcStream final : public ClientStream {
   }
 
   ~GrpcStream() override {
+    interrupted_ = nullptr;  // It may need a lock that whoever destroys this holds.
     if (!is_finished_) {
       context_.TryCancel();
       Finish().IgnoreError();
@@ -134,7 +135,7 @@ Channel::~Channel() {
     channel_.reset();
     --live_channels;
   } else {
-    new auto(channel_);  // Closing it would shut the parent's socket.
+    new (std::nothrow) auto(channel_);  // Closing it would shut the parent's socket.
   }
 }
 

@@ -16,9 +16,25 @@ Clock::time_point After(std::chrono::duration<double> wait) {
   return Clock::now() + std::chrono::duration_cast<Clock::duration>(std::min(wait, kCentury));
 }
 
+// If the call itself has ended early, its status will say why.
+absl::Status SendUnlessOver(const Request& request, ClientStream& stream) {
+  const absl::Status status = request.SendTo(stream);
+  return absl::IsAborted(status) ? absl::OkStatus() : status;
+}
+
+absl::Status ReceiveAll(ClientStream& stream, Reply& reply) {
+  stream.CloseSend();
+  reply.Reset();
+  while (std::optional<IncomingMessage> message = stream.Receive()) {
+    WS_ASSIGN_OR_RETURN(const ParsedMessage parsed, ParseMessage(*std::move(message)));
+    WS_RETURN_IF_ERROR(reply.Take(parsed));
+  }
+  return stream.Finish();
+}
+
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Connection>> Connection::Connect(ConnectOptions options) {
+absl::StatusOr<std::shared_ptr<Connection>> Connection::Connect(ConnectOptions options) {
   if (options.timeout && !(options.timeout->count() > 0)) {
     return InvalidArgument("a timeout of {} seconds is not positive", options.timeout->count());
   }
@@ -30,13 +46,13 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Connect(ConnectOptions o
     WS_ASSIGN_OR_RETURN(options.token, FindToken());
   }
   WS_RETURN_IF_ERROR(CheckToken(options.token));
-  std::unique_ptr<Connection> connection(new Connection(std::move(options)));
+  std::shared_ptr<Connection> connection(new Connection(std::move(options)));
   WS_ASSIGN_OR_RETURN(connection->channel_,
                       Channel::Create(connection->address(), connection->token()));
   return connection;
 }
 
-absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const std::filesystem::path& store,
+absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const std::filesystem::path& store,
                                                              const std::string& program,
                                                              ConnectOptions options) {
   WS_ASSIGN_OR_RETURN(std::unique_ptr<StoreLease> lease, StoreLease::Acquire(store, program));
@@ -45,7 +61,7 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const std::filesyst
     options.token = lease->server().private_token;
     options.reconnect_for = {};  // Nobody will restart it at that address.
   }
-  WS_ASSIGN_OR_RETURN(std::unique_ptr<Connection> connection, Connect(std::move(options)));
+  WS_ASSIGN_OR_RETURN(std::shared_ptr<Connection> connection, Connect(std::move(options)));
   connection->lease_ = std::move(lease);
   return connection;
 }
@@ -53,9 +69,34 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const std::filesyst
 absl::Status Connection::Call(const std::string& method, const Request& request, Reply& reply) {
   const Deadline deadline = options_.timeout ? Deadline(After(*options_.timeout)) : std::nullopt;
   const std::jthread prefaulting = reply.Prefault();
+  return Retry([&] {
+    WS_ASSIGN_OR_RETURN(const auto stream,
+                        channel_->StartCall(method, deadline, options_.interrupted));
+    WS_RETURN_IF_ERROR(SendUnlessOver(request, *stream));
+    return ReceiveAll(*stream, reply);
+  });
+}
+
+absl::StatusOr<OpenCall> Connection::Begin(const std::string& method, const Request& first) {
+  std::unique_ptr<ClientStream> stream;
+  WS_RETURN_IF_ERROR(Retry([&] {
+    WS_ASSIGN_OR_RETURN(stream, channel_->StartCall(method, std::nullopt, options_.interrupted));
+    WS_RETURN_IF_ERROR(SendUnlessOver(first, *stream));
+    if (stream->Receive()) return absl::OkStatus();
+    WS_RETURN_IF_ERROR(stream->Finish());
+    return Internal("the server did not answer {}", method);
+  }));
+  return OpenCall(shared_from_this(), method, std::move(stream));
+}
+
+absl::Status Connection::Retry(absl::FunctionRef<absl::Status()> try_once) {
   Deadline give_up;
   while (true) {
-    const absl::Status status = Try(method, request, reply, deadline);
+    absl::Status status = try_once();
+    if (status.message() == "Deadline Exceeded" && options_.timeout) {
+      return absl::DeadlineExceededError(
+          fmt::format("the call took over its timeout of {} seconds", options_.timeout->count()));
+    }
     if (!absl::IsUnavailable(status)) {
       has_answered_ = true;
       return status;
@@ -71,20 +112,23 @@ absl::Status Connection::Call(const std::string& method, const Request& request,
   }
 }
 
-absl::Status Connection::Try(const std::string& method, const Request& request, Reply& reply,
-                             Deadline deadline) {
-  WS_ASSIGN_OR_RETURN(const std::unique_ptr<ClientStream> stream,
-                      channel_->StartCall(method, deadline, options_.interrupted));
-  // If the call itself ended early, its status says why.
-  if (absl::Status sent = request.SendTo(*stream); !sent.ok() && !absl::IsAborted(sent))
-    return sent;
-  stream->CloseSend();
-  reply.Reset();
-  while (std::optional<IncomingMessage> message = stream->Receive()) {
-    WS_ASSIGN_OR_RETURN(const ParsedMessage parsed, ParseMessage(*std::move(message)));
-    WS_RETURN_IF_ERROR(reply.Take(parsed));
+absl::Status OpenCall::Send(const Request& request) {
+  if (!stream_) return failure_;
+  failure_ = request.SendTo(*stream_);
+  if (absl::IsAborted(failure_)) {
+    Reply ignored;
+    failure_ = ReceiveAll(*stream_, ignored);
+    if (failure_.ok()) failure_ = Internal("the server ended {} early", method_);
   }
-  return stream->Finish();
+  if (!failure_.ok()) stream_.reset();
+  return failure_;
+}
+
+absl::Status OpenCall::Finish(const Request& question, Reply& reply) {
+  if (!stream_) return failure_;
+  failure_ = FailedPrecondition("the call is over");
+  const absl::Status status = ReceiveAll(*std::exchange(stream_, nullptr), reply);
+  return absl::IsUnavailable(status) ? connection_->Call(method_, question, reply) : status;
 }
 
 }  // namespace warmstore

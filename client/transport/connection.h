@@ -27,19 +27,47 @@ struct ConnectOptions {
   Interrupted interrupted;
 };
 
+class Connection;
+
+// A call that is sent bit by bit, and so cannot be sent again. For one thread at a
+// time. Destroying it unfinished cancels it.
+class OpenCall {
+ public:
+  OpenCall(std::shared_ptr<Connection> connection, std::string method,
+           std::unique_ptr<ClientStream> stream)
+      : connection_(std::move(connection)),
+        method_(std::move(method)),
+        stream_(std::move(stream)) {}
+
+  // Returns once `request`'s memory is no longer needed. A failure ends the call.
+  absl::Status Send(const Request& request);
+
+  // Ends the call. If the connection is lost, asks for its outcome with `question`.
+  absl::Status Finish(const Request& question, Reply& reply);
+
+ private:
+  std::shared_ptr<Connection> connection_;
+  std::string method_;
+  std::unique_ptr<ClientStream> stream_;
+  absl::Status failure_;
+};
+
 // Makes calls from serialized messages and the caller's memory, so that every
 // language shares its framing, verification and retries. Thread-safe.
-class Connection {
+class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  static absl::StatusOr<std::unique_ptr<Connection>> Connect(ConnectOptions options);
+  static absl::StatusOr<std::shared_ptr<Connection>> Connect(ConnectOptions options);
 
   // Uses the server of the store in a folder, starting `program` as one if need be.
-  static absl::StatusOr<std::unique_ptr<Connection>> Open(const std::filesystem::path& store,
+  static absl::StatusOr<std::shared_ptr<Connection>> Open(const std::filesystem::path& store,
                                                           const std::string& program,
                                                           ConnectOptions options);
 
   // `method` is like "BundleService/Save". Every method is safe to repeat.
   absl::Status Call(const std::string& method, const Request& request, Reply& reply);
+
+  // Sends `first`, and waits for one message in answer. The call has no deadline.
+  absl::StatusOr<OpenCall> Begin(const std::string& method, const Request& first);
 
   const std::string& address() const { return options_.address; }
   const std::string& token() const { return options_.token; }
@@ -47,8 +75,8 @@ class Connection {
  private:
   explicit Connection(ConnectOptions options) : options_(std::move(options)) {}
 
-  absl::Status Try(const std::string& method, const Request& request, Reply& reply,
-                   Deadline deadline);
+  // Repeats `try_once` while the server is out of reach, for a while.
+  absl::Status Retry(absl::FunctionRef<absl::Status()> try_once);
 
   ConnectOptions options_;
   std::unique_ptr<StoreLease> lease_;

@@ -1,13 +1,18 @@
-#include <spdlog/spdlog.h>
-
 #include "server/diff.h"
 #include "server/rpc/call.h"
-#include "server/saving.h"
+#include "server/save/saving.h"
+#include "storage/retention.h"
 #include "storage/tensor_reader.h"
 #include "storage/verify.h"
 
 namespace warmstore {
 namespace {
+
+absl::Status Acknowledge(const v1::VersionInfo& version, Call& call) {
+  v1::SaveResponse response;
+  *response.mutable_version() = version;
+  return call.Reply(response);
+}
 
 absl::Status Save(ServerState& state, Call& call) {
   Saving saving(state.store);
@@ -15,11 +20,21 @@ absl::Status Save(ServerState& state, Call& call) {
       [&](const v1::SaveRequest& request, std::span<const Bytes> payload) {
         return saving.Take(request, payload);
       }));
-  v1::SaveResponse response;
-  WS_ASSIGN_OR_RETURN(*response.mutable_version(), std::move(saving).Commit());
-  spdlog::info("saved {}: {} tensors, {} bytes", RefOf(response.version()),
-               response.version().num_tensors(), response.version().byte_size());
-  return call.Reply(response);
+  WS_ASSIGN_OR_RETURN(const v1::VersionInfo version, std::move(saving).Commit());
+  return Acknowledge(version, call);
+}
+
+absl::Status SavePart(ServerState& state, Call& call) {
+  Attempts::Part part(state.attempts);
+  WS_RETURN_IF_ERROR(call.ForEachRequest<v1::SaveRequest>(
+      [&](const v1::SaveRequest& request, std::span<const Bytes> payload) {
+        const bool is_first = !part.has_joined();
+        WS_RETURN_IF_ERROR(part.Take(request, payload));
+        return is_first ? call.Reply(v1::SaveResponse()) : absl::OkStatus();
+      }));
+  WS_ASSIGN_OR_RETURN(const v1::VersionInfo version,
+                      part.Commit([&] { return call.CheckAlive(); }));
+  return Acknowledge(version, call);
 }
 
 absl::Status List(ServerState& state, Call& call) {
@@ -83,8 +98,7 @@ absl::Status Read(ServerState& state, Call& call) {
 absl::Status Delete(ServerState& state, Call& call) {
   v1::DeleteRequest request;
   WS_RETURN_IF_ERROR(call.ReadRequest(request));
-  WS_RETURN_IF_ERROR(state.store.Delete(request.ref(), request.version_id()));
-  spdlog::info("deleted {}", request.ref());
+  WS_RETURN_IF_ERROR(DeleteUnlessPinned(state.store, request.ref(), request.version_id()));
   return call.Reply(v1::DeleteResponse());
 }
 
@@ -112,6 +126,7 @@ Service BundleService() {
   return {"warmstore.v1.BundleService",
           {
               {"Save", Save},
+              {"SavePart", SavePart},
               {"List", List},
               {"Show", Show},
               {"Read", Read},

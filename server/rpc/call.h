@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "server/save/attempts.h"
 #include "storage/store.h"
 #include "wire/frame.h"
 
@@ -62,6 +63,7 @@ class Call : public MessageStream {
 // What handlers share.
 struct ServerState {
   Store& store;
+  Attempts attempts{store};
 };
 
 struct Method {
@@ -76,5 +78,6 @@ struct Service {
 
 Service BundleService();
 Service RemapService();
+Service UpkeepService();
 
 }  // namespace warmstore

@@ -169,7 +169,7 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(ServerState& state
   grpc::ServerBuilder builder;
   int port = 0;
   builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
-  const std::vector<Service> services = {BundleService(), RemapService()};
+  const std::vector<Service> services = {BundleService(), RemapService(), UpkeepService()};
   for (const Service& service : services) server->dispatcher_->Register(service, builder);
   // With it on, a second server would silently share the port.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);

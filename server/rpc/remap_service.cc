@@ -1,5 +1,3 @@
-#include <spdlog/spdlog.h>
-
 #include "server/remap/matrix_remapping.h"
 #include "server/remap/vocab_remapping.h"
 #include "server/remap/vocabulary_input.h"
@@ -81,9 +79,6 @@ absl::Status StartWarm(ServerState& state, Call& call) {
       [&](v1::WarmStartRequest& part, auto) { return input.Add(part); }));
   WS_ASSIGN_OR_RETURN(v1::WarmStartResponse report,
                       WarmStart(state.store, std::move(input), [&] { return call.CheckAlive(); }));
-  if (report.has_version()) {
-    spdlog::info("warm-started {} from {}", RefOf(report.version()), RefOf(report.source()));
-  }
   return call.ReplyInParts(std::move(report), &v1::WarmStartResponse::mutable_tensors);
 }
 

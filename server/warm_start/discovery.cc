@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bit>
 #include <map>
 
 #include "storage/near_names.h"
@@ -49,6 +50,10 @@ int64_t Distance(const ModelTensor& tensor, int64_t height) {
   return distance;
 }
 
+bool IsNamedForTokens(const ModelTensor* tensor) {
+  return tensor->naming == Naming::kEmbedding || tensor->naming == Naming::kHead;
+}
+
 // Whether a tensor looks like a table of the vocabulary with a few rows more or fewer.
 bool IsNearMiss(const ModelTensor& tensor, int64_t height, bool is_meant) {
   if (tensor.shape.empty() || tensor.naming == Naming::kNotOfTokens) return false;
@@ -62,10 +67,30 @@ bool IsNearMiss(const ModelTensor& tensor, int64_t height, bool is_meant) {
   return is_padded || std::abs(length - height) <= std::max<int64_t>(2, height / 100);
 }
 
+// Whether a tensor is the kernel or bias of a last layer with a few more outputs
+// than `height`. A hidden layer's width would recur in another layer.
+bool IsLargerHead(const ModelTensor& tensor, int64_t height, std::span<const ModelTensor> model) {
+  if (tensor.naming != Naming::kHead && tensor.naming != Naming::kBias) return false;
+  const int64_t length = tensor.shape.empty() ? 0 : std::ranges::max(tensor.shape);
+  if (length < height - 2 || length > height + std::max<int64_t>(2, height / 10)) return false;
+  return std::ranges::none_of(model, [&](const ModelTensor& other) {
+    return &other != &tensor && other.slot == Slot::kNone && other.shape.size() > 1 &&
+           !AreSiblings(other, tensor) && !AxesOfLength(other, length).empty();
+  });
+}
+
 absl::Status HeightsDiffer(const Indexer& vocabulary, const Tensors& tensors) {
   return InvalidArgument("the vocabulary {} has {}, for tables of {} rows, but there is {}. {}",
                          Quoted(vocabulary.name), vocabulary.layout.Describe(),
                          vocabulary.layout.rows, Listed(tensors), kHowToExplain);
+}
+
+// For a layer with the vocabulary's width whose name does not say that it is a head.
+bool IsLikelyHead(const IndexedAxis& weight) {
+  const auto length = static_cast<uint64_t>(weight.tensor->shape[weight.axis]);
+  const bool is_usual_hidden_size = std::has_single_bit(length) && length >= 16 && length <= 4096;
+  return weight.tensor->shape.size() == 2 && !is_usual_hidden_size &&
+         (weight.axis > 0 || HasLayerName(*weight.tensor));
 }
 
 // Whether these can only be one table, at most one head, and their biases and scales.
@@ -80,6 +105,10 @@ bool IsOneFamily(std::span<const IndexedAxis> weights, bool is_in_config) {
     if (naming == Naming::kEmbedding && weight.axis > 0) return false;
     if (naming == Naming::kBias || naming == Naming::kScale) continue;
     all_are_named &= naming != Naming::kOther;
+    if (naming == Naming::kOther && weight.tensor->shape.size() > 1 && IsHead(weight, weights) &&
+        !IsLikelyHead(weight)) {
+      return false;
+    }
     ++(weight.tensor->shape.size() == 1 ? loose_vectors : IsHead(weight, weights) ? heads : tables);
   }
   if (tables + heads == 0) return weights.size() == 1;
@@ -94,6 +123,7 @@ class Finder {
   // What is said or remembered comes first, as it settles doubts about the rest.
   absl::StatusOr<Discovery> Run() && {
     for (const Indexer& vocabulary : vocabularies_) {
+      if (vocabulary.remap != nullptr) WS_RETURN_IF_ERROR(CheckExclusions(*vocabulary.remap));
       if (vocabulary.remap == nullptr || vocabulary.remap->tensors().empty()) {
         WS_RETURN_IF_ERROR(Recall(vocabulary));
         continue;
@@ -152,6 +182,7 @@ class Finder {
   absl::Status Recall(const Indexer& vocabulary) {
     for (const v1::TensorAxis& known : vocabulary.remembered) {
       const auto tensor = std::ranges::find(model_, known.tensor(), &ModelTensor::name);
+      // The vocabulary may have been saved again with tensors of other names.
       if (tensor == model_.end()) continue;
       if (vocabulary.remap != nullptr) {
         if (IsExcluded(*tensor, vocabulary)) continue;
@@ -189,11 +220,27 @@ class Finder {
       has_fit = true;
     }
     if (has_fit) return absl::OkStatus();
+    if (pattern.has_axis() && !misfits.empty()) {
+      return InvalidArgument("axis {} of {} does not have the vocabulary's {} rows. {}",
+                             pattern.axis(), Listed(misfits), vocabulary.layout.rows,
+                             kHowToExplain);
+    }
     if (!misfits.empty()) return HeightsDiffer(vocabulary, misfits);
+    return NoneMatches(pattern.pattern());
+  }
+
+  absl::Status NoneMatches(const std::string& pattern) const {
     std::vector<std::string> labels;
     for (const ModelTensor& tensor : model_) labels.push_back(tensor.label);
-    return NotFound("no tensor matches {}{}", Quoted(pattern.pattern()),
-                    SuggestNearNames(pattern.pattern(), labels));
+    return NotFound("no tensor matches {}{}", Quoted(pattern), SuggestNearNames(pattern, labels));
+  }
+
+  absl::Status CheckExclusions(const v1::Remap& remap) const {
+    for (const std::string& pattern : remap.exclude()) {
+      if (std::ranges::none_of(model_, [&](const auto& tensor) { return tensor.Matches(pattern); }))
+        return NoneMatches(pattern);
+    }
+    return absl::OkStatus();
   }
 
   std::vector<IndexedAxis> UnclaimedWeights(const Indexer& vocabulary) const {
@@ -225,6 +272,14 @@ class Finder {
     const bool has_rival = std::ranges::any_of(vocabularies_, [&](const Indexer& other) {
       return &other != &vocabulary && other.layout.rows == height && !HasClaims(other);
     });
+    // An embedding that does not fit makes the fit of an unnamed layer look like chance.
+    if (std::ranges::none_of(tensors, IsNamedForTokens) && vocabularies_.size() == 1 &&
+        std::ranges::any_of(model_, [&](const ModelTensor& tensor) {
+          return tensor.naming == Naming::kEmbedding && tensor.slot == Slot::kNone &&
+                 !IsExcluded(tensor, vocabulary);
+        })) {
+      return NoneFits(vocabulary);
+    }
     if (has_rival || tensors.size() < weights.size() ||
         std::ranges::any_of(tensors, [&](const ModelTensor* t) { return IsClaimed(*t); }) ||
         !IsOneFamily(weights, vocabulary.is_in_config)) {
@@ -241,9 +296,11 @@ class Finder {
   absl::Status NoneFits(const Indexer& vocabulary) const {
     Tensors nearest;
     for (const ModelTensor& tensor : model_) {
-      if (tensor.slot == Slot::kNone && !tensor.shape.empty()) nearest.push_back(&tensor);
+      if (tensor.slot == Slot::kNone && !tensor.shape.empty() && !IsExcluded(tensor, vocabulary))
+        nearest.push_back(&tensor);
     }
-    if (nearest.empty()) return InvalidArgument("the version has no tensor with rows");
+    if (nearest.empty())
+      return InvalidArgument("the version has no weight with rows that is not excluded");
     std::ranges::stable_sort(nearest, {}, [&](const ModelTensor* tensor) {
       return std::pair(tensor->naming != Naming::kEmbedding,
                        Distance(*tensor, vocabulary.layout.rows));
@@ -252,17 +309,24 @@ class Finder {
     return HeightsDiffer(vocabulary, nearest);
   }
 
-  absl::Status CheckNoneIsMissed(const Indexer& vocabulary) const {
+  Tensors NearMisses(const Indexer& vocabulary) const {
+    const int64_t height = vocabulary.layout.rows;
     Tensors missed;
     for (const ModelTensor& tensor : model_) {
       const bool fits_another = std::ranges::any_of(vocabularies_, [&](const Indexer& other) {
         return !AxesOfLength(tensor, other.layout.rows).empty();
       });
       if (tensor.slot == Slot::kNone && !fits_another && !IsClaimed(tensor) &&
-          IsNearMiss(tensor, vocabulary.layout.rows, false) && !IsExcluded(tensor, vocabulary)) {
+          (IsNearMiss(tensor, height, false) || IsLargerHead(tensor, height, model_)) &&
+          !IsExcluded(tensor, vocabulary)) {
         missed.push_back(&tensor);
       }
     }
+    return missed;
+  }
+
+  absl::Status CheckNoneIsMissed(const Indexer& vocabulary) const {
+    const Tensors missed = NearMisses(vocabulary);
     if (missed.empty()) return absl::OkStatus();
     return InvalidArgument(
         "the vocabulary {} indexes tables of {} rows, and {} has nearly as many. {}",
@@ -305,8 +369,9 @@ class Finder {
   void NoteLeftAlone(const Indexer& vocabulary) {
     Tensors tensors = TensorsOf(UnclaimedWeights(vocabulary));
     std::erase_if(tensors, [&](const ModelTensor* tensor) { return IsClaimed(*tensor); });
+    std::ranges::copy(NearMisses(vocabulary), std::back_inserter(tensors));
     if (tensors.empty()) return;
-    found_.notes.push_back(fmt::format("left alone, though as long as the vocabulary {}: {}",
+    found_.notes.push_back(fmt::format("left alone, though about as long as the vocabulary {}: {}",
                                        Quoted(vocabulary.name), Listed(tensors)));
   }
 

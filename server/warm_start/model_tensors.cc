@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
 #include "proto/conversions.h"
@@ -58,53 +57,85 @@ Naming NamingOf(const std::string& label) {
   return FirstThatFits(kSigns, WordsOf(label), Naming::kOther);
 }
 
-Slot SlotOf(const std::string& label) {
-  static const RE2 kOfOptimizer(
-      " (optimizers?|optim|opt|adam\\w*|adagrad|adadelta|adafactor|ftrl|rms ?prop|nadam|lamb|sgd|"
-      "momentum|exp avg|accumulator|ema|moving average) | state \\d+ (sum|square avg) $");
-  // TensorFlow 1 numbers an optimizer's slots, and the others name them.
-  static const Sign<Slot> kSigns[] = {
-      {" trainable variables \\d+ $", Slot::kNone},
-      {" (ema|moving average|master( \\w+)?) | (average|ax) $", Slot::kAverage},
-      {" (ftrl 1|rms ?prop 1|adam|m|mu|momentum( buffer)?|exp avg|grad avg|linear) $",
-       Slot::kFirstMoment},
-      {" (adam 1|adagrad|ftrl|rms ?prop|v|nu|vhat|velocity( hat)?|sum|accum\\w*|rms|square avg|"
-       "exp inf|exp avg sq( \\w+)?) $",
-       Slot::kSecondMoment},
-      {" (m|mu|trace) ", Slot::kFirstMoment},
-      {" (v|nu|sum of squares) ", Slot::kSecondMoment},
-  };
-  const std::string words = WordsOf(label);
-  return RE2::PartialMatch(words, kOfOptimizer) ? FirstThatFits(kSigns, words, Slot::kUnknown)
-                                                : Slot::kNone;
-}
+// Tells slots from weights. A slot's name says that it is the optimizer's, or is
+// another tensor's name with words for a kind of slot around it.
+class SlotFinder {
+ public:
+  explicit SlotFinder(std::span<const ModelTensor> model) {
+    static const RE2 kHoldsAnything(
+        " (model|module|params|parameters|weights|net|state|state dict|\\d+) ");
+    for (const ModelTensor& tensor : model) {
+      if (IsOptimizers(tensor.label)) continue;
+      bool is_whole_name = true;
+      for (size_t start = 0; start != std::string::npos;) {
+        names_[WordsOf(tensor.label.substr(start))] |= is_whole_name;
+        const size_t next = NextComponent(tensor.label, start);
+        is_whole_name &=
+            RE2::FullMatch(WordsOf(tensor.label.substr(start, next - start)), kHoldsAnything);
+        start = next;
+      }
+    }
+  }
 
-// Finds slots such as "emb/m" or "nu/emb", which only their weight's name gives away.
-void FindPlainSlots(std::vector<ModelTensor>& model) {
-  static const RE2 kShortName("(.*[/.]|)(m|mu|v|nu|sum|acc|accum)(?:[/.](.+))?");
-  absl::flat_hash_set<std::pair<std::string, Shape>> weights;
-  for (const ModelTensor& tensor : model) {
-    weights.insert({WordsOf(tensor.label), tensor.shape});
-    weights.insert({WordsOf(tensor.label.substr(tensor.label.find('/') + 1)), tensor.shape});
-  }
-  for (ModelTensor& tensor : model) {
-    std::string before;
-    std::string kind;
-    std::string after;
-    if (tensor.slot == Slot::kNone &&
-        RE2::FullMatch(tensor.label, kShortName, &before, &kind, &after) &&
-        weights.contains(std::pair(WordsOf(before + after), tensor.shape)) &&
-        !(before + after).empty()) {
-      tensor.slot = kind[0] == 'm' ? Slot::kFirstMoment : Slot::kSecondMoment;
+  Slot KindOf(const std::string& label, bool is_among_optimizers) const {
+    static const RE2 kOfSlot(
+        " (adam\\w*|adagrad|adadelta|adafactor|ftrl|rms ?prop|nadam|lamb|sgd|momentum|exp "
+        "avg|accum\\w*|"
+        "ema|moving average|mu|nu|velocity) | (m|v|sum|acc) $");
+    static const RE2 kOfWeight(" trainable variables \\d+ $");
+    const std::string all_words = WordsOf(label);
+    if (RE2::PartialMatch(all_words, kOfWeight)) return Slot::kNone;
+    const bool is_slot = is_among_optimizers || IsOptimizers(label);
+    // The kind is read from what is left without the longest name that it holds.
+    size_t longest = 0;
+    std::string rest = all_words;
+    for (size_t start = 0; start != std::string::npos; start = NextComponent(label, start)) {
+      const std::string words = WordsOf(label.substr(start));
+      for (size_t end = words.size(); end > std::max<size_t>(longest, 1);
+           end = words.rfind(' ', end - 2) + 1) {
+        const auto name = names_.find(words.substr(0, end));
+        if (name == names_.end()) continue;
+        const std::string around = WordsOf(label.substr(0, start)) + words.substr(end);
+        if (!is_slot && !(name->second && RE2::PartialMatch(around, kOfSlot))) continue;
+        if (around == " ") continue;
+        longest = end;
+        rest = around;
+      }
     }
+    return is_slot || longest > 0 ? KindBy(rest) : Slot::kNone;
   }
-  // An optimizer's own copy of the parameters is not a weight, but a lone average is.
-  if (std::ranges::all_of(model, [](const ModelTensor& t) { return t.slot != Slot::kNone; })) {
-    for (ModelTensor& tensor : model) {
-      if (tensor.slot == Slot::kAverage || tensor.slot == Slot::kUnknown) tensor.slot = Slot::kNone;
-    }
+
+ private:
+  static size_t NextComponent(const std::string& label, size_t start) {
+    const size_t separator = label.find_first_of("/.", start);
+    return separator == std::string::npos ? separator : separator + 1;
   }
-}
+
+  static bool IsOptimizers(const std::string& label) {
+    static const RE2 kSign(
+        R"((?i)(^|[/._])(optimizers?|optim|opt_state)([/._]|$)|(^|[/.])(\w+_)?opt\d*[/.]|state[/.]\d+[/.](exp_|sum$|square_avg|momentum_buffer))");
+    return RE2::PartialMatch(label, kSign);
+  }
+
+  // TensorFlow 1 numbers an optimizer's slots, and the others name them.
+  static Slot KindBy(const std::string& words) {
+    static const Sign<Slot> kSigns[] = {
+        {" (ema|moving average|master( \\w+)?) | (average|ax) $", Slot::kAverage},
+        {" (ftrl 1|rms ?prop 1|adam|m|mu|momentum( buffer)?|exp avg|grad avg|linear) $",
+         Slot::kFirstMoment},
+        {" (adam 1|adagrad|ftrl|rms ?prop|v|nu|vhat|velocity( hat)?|sum|acc|accum\\w*|rms|square "
+         "avg|"
+         "exp inf|exp avg sq( \\w+)?) $",
+         Slot::kSecondMoment},
+        {" (m|mu|trace) ", Slot::kFirstMoment},
+        {" (v|nu|sum of squares) ", Slot::kSecondMoment},
+    };
+    return FirstThatFits(kSigns, words, Slot::kUnknown);
+  }
+
+  // The ends of weights' names, and whether only words such as "model" come before them.
+  absl::flat_hash_map<std::string, bool> names_;
+};
 
 // Each variable's own name by its key, from a TrackableObjectGraph. A graph that
 // is malformed only gives fewer names.
@@ -180,15 +211,12 @@ std::vector<ModelTensor> DescribeModel(std::span<const v1::TensorInfo> arrays,
       tensor.label = own->second;
     }
     tensor.naming = NamingOf(tensor.label);
-    tensor.slot = SlotOf(tensor.label);
-    // A custom optimizer's name is in the variable's, where it is no sign.
-    if (tensor.slot == Slot::kNone && tensor.label != StemOf(info.name()) &&
-        SlotOf(StemOf(info.name())) != Slot::kNone &&
-        tensor.name.find("/_variables/") != std::string::npos) {
-      tensor.slot = SlotOf("optimizer/" + tensor.label);
-    }
   }
-  FindPlainSlots(model);
+  const SlotFinder slots(model);
+  for (ModelTensor& tensor : model) {
+    const bool is_among_optimizers = tensor.name.find("optimizer/_variables/") != std::string::npos;
+    tensor.slot = slots.KindOf(tensor.label, is_among_optimizers);
+  }
   return model;
 }
 
@@ -211,6 +239,12 @@ std::vector<const ModelTensor*> PossibleOwners(const ModelTensor& slot,
     }
   }
   return owners;
+}
+
+bool HasLayerName(const ModelTensor& tensor) {
+  static const RE2 kLayer(
+      " (fc|linear|dense|proj|projection|lm|final|last|to \\w+|\\d+)\\d*( \\w+){0,2} $");
+  return RE2::PartialMatch(WordsOf(tensor.label), kLayer);
 }
 
 bool AreSiblings(const ModelTensor& a, const ModelTensor& b) {

@@ -51,6 +51,9 @@ std::vector<ModelTensor> DescribeModel(std::span<const v1::TensorInfo> arrays,
 std::vector<const ModelTensor*> PossibleOwners(const ModelTensor& slot,
                                                std::span<const ModelTensor* const> weights);
 
+// Whether it is named as any layer might be, such as "fc.weight", and not after a feature.
+bool HasLayerName(const ModelTensor& tensor);
+
 // Whether the two are parts of one layer, as a kernel and its bias are.
 bool AreSiblings(const ModelTensor& a, const ModelTensor& b);
 

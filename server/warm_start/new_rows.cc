@@ -12,6 +12,7 @@ namespace warmstore {
 namespace {
 
 constexpr size_t kDecodedAtOnce = 4096;
+constexpr double kLeastAccumulator = 1e-7;  // Even float16 holds it.
 
 bool UsesStatistics(Fill fill) { return fill != Fill::kZero && fill != Fill::kInitializer; }
 
@@ -126,7 +127,9 @@ void NewRows::SumUp() {
   if (only_kept_rows_count_) {
     // An accumulator of zero makes the first step huge, or NaN.
     const double overall = std::reduce(mean_.begin(), mean_.end()) / static_cast<double>(width_);
-    std::ranges::replace(mean_, 0.0, overall);
+    std::ranges::replace(
+        mean_, 0.0,
+        overall > 0 || policy_.new_rows != Fill::kKeptMean ? overall : kLeastAccumulator);
   }
   encoded_mean_.resize(row_bytes_);
   EncodeNumbers(mean_, dtype_, encoded_mean_);

@@ -16,7 +16,7 @@ enum class Fill : uint8_t {
   kMean,
   kSubwordMean,
   kMatchedNormal,
-  kKeptMean,  // Zero only if every kept value is.
+  kKeptMean,  // Never zero.
   // For an optimizer's slot of unknown meaning. Only first moments go below zero.
   kZeroIfSignedElseKeptMean,
 };

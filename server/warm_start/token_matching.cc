@@ -91,7 +91,8 @@ class Matcher {
 
   void MatchByRole() {
     for (const Role& role : kRoles) {
-      const int64_t id = IdOf(match_.new_roles, role.name);
+      int64_t id = IdOf(match_.new_roles, role.name);
+      if (id < 0 && !old_roles_.contains(role.stand_in)) id = IdOf(match_.new_roles, role.stand_in);
       if (id < 0 || std::ranges::count(by_role_, id) > 0) continue;
       int64_t old_id = IdOf(old_roles_, role.name);
       if (old_id < 0 && ids_[id] < 0) old_id = IdOf(old_roles_, role.stand_in);
@@ -149,6 +150,12 @@ class Matcher {
 };
 
 }  // namespace
+
+int64_t TokenMatch::NewIdOfRole(const std::string& name) const {
+  const auto* role = std::ranges::find_if(kRoles, [&](Role known) { return known.name == name; });
+  if (role == kRoles.end()) return -1;
+  return IdOf(new_roles, new_roles.contains(name) ? role->name : role->stand_in);
+}
 
 absl::StatusOr<TokenMatch> MatchTokens(const Vocabulary& new_vocab, const Vocabulary& old_vocab,
                                        int64_t usable_old_tokens, const v1::Remap& options) {

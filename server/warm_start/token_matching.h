@@ -16,6 +16,9 @@ using Roles = std::map<std::string, int64_t>;
 struct TokenMatch {
   std::span<const int64_t> old_ids() const { return id_bytes.As<int64_t>(); }
 
+  // The new token that has a role or stands in for it, or -1.
+  int64_t NewIdOfRole(const std::string& name) const;
+
   // The old tokens that spell a new one that has no match.
   std::span<const int64_t> PiecesOf(size_t new_id) const {
     if (piece_starts.empty()) return {};

@@ -20,6 +20,12 @@ constexpr std::pair<const char*, const char*> kClassByFile[] = {
     {"spiece.model", "T5Tokenizer"},
 };
 
+bool IsWordPiece(const Vocabulary& vocabulary) {
+  return vocabulary.details &&
+         std::ranges::any_of(vocabulary.details->flags.As<uint8_t>(),
+                             [](uint8_t flags) { return (flags & kStartsWord) != 0; });
+}
+
 // Transformers would misread the user's own file if it had a byte-order mark.
 std::string AsLines(const StringColumn& tokens) {
   std::string text;
@@ -51,8 +57,8 @@ absl::Status CompleteTokenizerFiles(const Vocabulary& old_vocab, const Roles& ro
   std::map<std::string, std::string>& files = new_vocab.files;
   const bool is_word_list =
       !files.contains("tokenizer.json") && new_vocab.ids().empty() &&
-      (files.contains("vocab.txt") || (files.empty() && old_vocab.files.contains("vocab.txt") &&
-                                       (!new_vocab.details || roles.contains("cls"))));
+      (files.contains("vocab.txt") ||
+       (files.empty() && IsWordPiece(new_vocab.details ? new_vocab : old_vocab)));
   if (is_word_list) files["vocab.txt"] = AsLines(new_vocab.text);
   const auto* kind = std::ranges::find_if(
       kClassByFile, [&](const auto& entry) { return files.contains(entry.first); });

@@ -12,6 +12,8 @@ namespace {
 
 constexpr const char* kUsualName = "tokens";
 constexpr int64_t kSamples = 12;
+// Of rows that no token stands behind, and so no request has had to carry.
+constexpr int64_t kMaxOtherRows = int64_t{1} << 30;
 
 int64_t RoundUp(int64_t count, int64_t multiple) {
   return multiple > 0 ? (count + multiple - 1) / multiple * multiple : count;
@@ -160,6 +162,10 @@ absl::Status LayOut(RemapInput& input, const SourceModel& source, const Vocabula
   after.rows = options.new_layout().has_rows()
                    ? options.new_layout().rows()
                    : RoundUp(after.used_rows(), options.pad_to_multiple());
+  if (after.rows - after.tokens > kMaxOtherRows) {
+    return InvalidArgument("{} leading, bucket and padding rows are over the limit of {}",
+                           after.rows - after.tokens, kMaxOtherRows);
+  }
   if (after.tokens == 0) return InvalidArgument("the new vocabulary has no tokens");
   if (after.rows >= after.used_rows()) return absl::OkStatus();
   return InvalidArgument("{} do not fit in the {} rows asked for", after.Describe(), after.rows);

@@ -33,6 +33,10 @@ class WarmStarter {
     WS_ASSIGN_OR_RETURN(found_, Discover(source_.tensors, indexers_));
     for (const std::string& note : found_.notes) report_.add_notes(note);
     for (size_t i = 0; i < changes_.size(); ++i) WS_RETURN_IF_ERROR(PlanTensors(i));
+    if (!source_.config.empty() && new_configs_.empty() && !changes_.empty()) {
+      report_.add_notes(
+          "the config is left as it was, as its vocab_size is not these tables' height");
+    }
     return absl::OkStatus();
   }
 
@@ -62,7 +66,7 @@ class WarmStarter {
 
  private:
   absl::Status ReadSource() {
-    WS_ASSIGN_OR_RETURN(old_manifest_, source_.version.ReadManifest());
+    WS_ASSIGN_OR_RETURN(old_manifest_, source_.version.ToManifest());
     std::map<std::string, std::string> configs;
     std::string graph;
     for (const stored::Tensor& tensor : old_manifest_.tensors()) {
@@ -100,6 +104,12 @@ class WarmStarter {
       WS_ASSIGN_OR_RETURN(VocabularyChange change, VocabularyChange::Plan(remap, source_));
       const std::string& name = change.indexer.name;
       if (IsChanged(name)) return InvalidArgument("the vocabulary {} is given twice", Quoted(name));
+      if (const TokenMatch& match = change.plan.match; match.num_matched > match.num_kept) {
+        report_.add_notes(
+            fmt::format("{} new tokens match an old one that another does too; in a head they "
+                        "start from the mean",
+                        match.num_matched - match.num_kept));
+      }
       if (change.drops_tokenizer) {
         report_.add_notes(
             "the old tokenizer's files are left out, and the new vocabulary has none");
@@ -133,8 +143,11 @@ class WarmStarter {
       WS_RETURN_IF_ERROR(AddStep(member, change.plan, policy));
     }
     if (!indexer.is_in_config || !new_configs_.empty()) return absl::OkStatus();
-    new_configs_ = source_.config.Updated(change.plan, !change.new_vocab.files.empty());
-    return PlanPositions(indexer, source_.config.PositionShift(change.plan));
+    WS_ASSIGN_OR_RETURN(
+        UpdatedConfig updated,
+        source_.config.Update(change.plan, !change.new_vocab.files.empty(), report_));
+    new_configs_ = std::move(updated.files);
+    return PlanPositions(indexer, updated.position_shift);
   }
 
   absl::Status PlanPositions(const Indexer& indexer, int64_t shift) {
@@ -230,10 +243,7 @@ class WarmStarter {
       return WriteBlob(info.name(), info.kind(), new_configs_[info.name()], *upload_, manifest_);
     }
     if (info.kind() == v1::KIND_STRUCTURE && !renaming_.empty()) {
-      WS_ASSIGN_OR_RETURN(const std::string old,
-                          ReadBlob(source_.version, info.name(), info.kind()));
-      v1::Value structure;
-      if (!structure.ParseFromString(old)) return DataLoss("the saved structure is malformed");
+      WS_ASSIGN_OR_RETURN(v1::Value structure, ReadStructure(source_.version));
       WS_RETURN_IF_ERROR(renaming_.ApplyTo(structure));
       return WriteBlob(info.name(), info.kind(), structure.SerializeAsString(), *upload_,
                        manifest_);

@@ -98,9 +98,21 @@ def test_roberta_keeps_its_positions_when_its_padding_token_moves(hub, tmp_path)
     roberta, bert = hub("FacebookAI/roberta-base", False), hub("google-bert/bert-base-cased", False)
     convert(tmp_path / "in", tmp_path / "out", bert, "--old-vocab", roberta)
     new, tokenizer = load(AutoModelForMaskedLM, tmp_path / "out")
+    assert (new.config.pad_token_id, new.config.max_position_embeddings) == (0, 511)
     before = old.roberta(**AutoTokenizer.from_pretrained(roberta)(" the cat", return_tensors="pt"))
     after = new.roberta(tokenizer("the cat", return_tensors="pt").input_ids)
     torch.testing.assert_close(after.last_hidden_state, before.last_hidden_state)
+
+
+def test_berts_separator_stands_in_for_an_end_token(hub, tmp_path):
+    transformers.GPT2LMHeadModel(transformers.GPT2Config(n_embd=12, n_layer=1)).save_pretrained(
+        tmp_path / "in"
+    )
+    gpt2, bert = hub("openai-community/gpt2"), hub("google-bert/bert-base-cased", False)
+    convert(tmp_path / "in", tmp_path / "out", bert, "--old-vocab", gpt2)
+    model, tokenizer = load(AutoModelForCausalLM, tmp_path / "out")
+    ids = model.generation_config.bos_token_id, model.generation_config.eos_token_id
+    assert tokenizer.convert_ids_to_tokens(ids) == ["[CLS]", "[SEP]"]
 
 
 def test_a_pytorch_folder_is_warm_started_trained_and_sent_back(client, name, hub, tmp_path):

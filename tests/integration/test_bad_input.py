@@ -5,7 +5,6 @@ import queue
 import signal
 import subprocess
 import sys
-import time
 
 import grpc
 import numpy as np
@@ -16,16 +15,10 @@ import warmstore as ws
 from support.arrays import assert_same, flip_bit
 from support.server import TOKEN
 from support.stubs import AUTHORIZATION, channel_to
+from support.waiting import wait_until
 
 TABLE = np.arange(100_000, dtype=np.float32).reshape(1000, 100)
 HALF = np.zeros((2, 4), np.float32)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 @pytest.fixture

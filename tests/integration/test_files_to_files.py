@@ -40,11 +40,21 @@ def test_export_replaces_nothing_unless_asked(client, name, tmp_path):
 def test_a_trained_version_goes_back_with_its_assets(client, name, tmp_path):
     base = client.save(name, {}, files={"config.json": '{"torch_dtype": "float32"}'})
     weights = {"wte.weight": TABLE, "lm_head.weight": TABLE, "ids": np.arange(2)}
-    client.save(name, {"model": weights, "optimizer": {"m": TABLE + 1}})
+    client.save(name, {"model": weights, "model_ema": {"m": TABLE + 1}})
     client.export_checkpoint(name, tmp_path, select="model", assets_from=base, dtype="bf16")
     expected = {"wte.weight": TABLE.astype(ml_dtypes.bfloat16), "ids": np.arange(2)}
     assert_same_tensors(load_file(tmp_path / "model.safetensors"), expected)
     assert json.loads((tmp_path / "config.json").read_text()) == {"torch_dtype": "bfloat16"}
+
+
+def test_assets_of_another_size_are_refused_and_stale_ones_removed(client, name, tmp_path):
+    donor = client.save(name, {"w": TABLE}, files={"config.json": '{"vocab_size": 4}'})
+    client.save(name, {"w": TABLE[:2]})
+    with pytest.raises(ws.FailedPreconditionError, match="vocab_size of 4"):
+        client.export_checkpoint(name, tmp_path, assets_from=donor)
+    (tmp_path / "tokenizer.json").touch()
+    client.export_checkpoint(donor, tmp_path, overwrite=True)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["config.json", "model.safetensors"]
 
 
 def test_a_cast_that_overflows_writes_nothing(client, name, tmp_path):
@@ -126,6 +136,19 @@ def test_a_plan_file_lists_vocabularies(server, client, name, tmp_path, saved_as
 
     file.write_text(json.dumps({"vocabularies": {"a": {"new_vocab": "a.npy", "tensor": []}}}))
     assert '"tensor" is unknown' in server.run("warm-start", name, name, "--plan", file).stderr
+
+
+@pytest.mark.parametrize(
+    ("plan", "message"),
+    [
+        ("{}", 'no "vocabularies"'),
+        ('{"vocabularies": {"a": {}, "a": {}}}', '"a" stands twice'),
+        ('{"vocabularies": {"a": {"new_vocab": "new.txt", "tensors": "emb"}}}', "must be a list"),
+    ],
+)
+def test_a_bad_plan_is_refused(convert, tmp_path, plan, message):
+    (tmp_path / "plan.json").write_text(plan)
+    assert message in convert("out --plan plan.json").stderr
 
 
 def test_the_command_names_the_route_for_pytorch_files(server, tmp_path):

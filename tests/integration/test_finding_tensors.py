@@ -51,6 +51,11 @@ def moved(client, name):
             "opt_state/0/mu/emb": "first moment",
             "nu/emb": "second moment",
         },
+        {"params/linear": "embedding", "opt_state/0/nu/linear": "second moment"},
+        {"0/emb": "embedding", "1/0/mu/emb": "first moment", "1/0/nu/emb": "second moment"},
+        {"m/emb.weight": "embedding", "optimizer/state/0/exp_avg": "first moment"},
+        {"opt_in/emb": "embedding", "opt_in/emb/Adagrad": "second moment"},
+        {"model/emb": "embedding", "model_ema/emb": "average"},
         {"layers/embedding/vars/0": "embedding", "optimizer/vars/2": "optimizer slot"},
     ],
 )
@@ -75,6 +80,13 @@ def test_a_factored_slot_follows_its_weight(moved):
         ({"emb": (V - 1, 8)}, ["emb"]),
         ({"emb": (V, 8), "lm_head": (V + 1, 8)}, ["lm_head"]),
         ({"emb": (V + 40, V)}, ["emb"]),
+        ({"emb": (V, 8), "fc.weight": (V + 1, 8), "fc.bias": (V + 1,)}, ["fc.bias"]),
+        ({"emb": (V, 8), "output_bias": (V + 2,)}, ["output_bias"]),
+        ({"emb": (V + 9, 8), "pooler.weight": (V, 8), "pooler.bias": (V,)}, ["emb"]),
+        ({"emb": (V, 8), "conv/kernel": (3, 8, V), "conv/bias": (V,)}, ["conv/kernel"]),
+        ({"user_emb": (V, 8), "item.weight": (V, 8), "item.bias": (V,)}, ["item.weight"]),
+        ({"u/emb": (V, 8), "v/emb": (V, 8)}, ["u/emb", "v/emb"]),
+        ({"user/emb": (V, 8), "price_momentum/emb": (V, 8)}, ["price_momentum/emb"]),
     ],
 )
 def test_a_doubt_stops_it_and_names_the_candidates(client, name, moved, shapes, named):
@@ -103,6 +115,8 @@ def test_naming_a_tensor_does_not_explain_its_height(moved):
 def test_a_pattern_that_matches_nothing_is_refused(moved):
     with pytest.raises(ws.NotFoundError, match='did you mean "embedding"'):
         moved({"embedding": (V, 8)}, tensors=["embeding"])
+    with pytest.raises(ws.NotFoundError, match='"typo"'):
+        moved({"embedding": (V, 8)}, exclude=["typo"])
 
 
 def test_a_nameless_slot_of_two_equal_tables_is_not_guessed(moved):
@@ -118,6 +132,31 @@ def test_a_config_explains_padding_and_is_brought_up_to_date(client, name, moved
     assert len(moved(shapes, config)) == 2
     assert json.loads(client.file(name, "config.json")) == config | {"vocab_size": V + 3}
     assert np.array_equal(*client.load(name).values())
+
+
+def test_every_token_id_of_a_config_follows_and_lost_ones_are_told(client, name):
+    config = {
+        "is_encoder_decoder": True,
+        "decoder": {"vocab_size": 4, "eos_token_id": 0.0, "pad_token_id": 1, "unk_token_id": 1},
+        "encoder": {"vocab_size": 9, "eos_token_id": 0},
+        "lang_to_id": {"en": 2, "fr": 1},
+        "bad_words_ids": [[2, 3], [1, 3]],
+        "sequence_bias": [[[3], 2.0], [[1], 1.0]],
+    }
+    client.save(name, model({"emb": (4, 3)}), files={"config.json": json.dumps(config)})
+    new, old = ["b", "a", "</s>"], ["</s>", "<pad>", "a", "b"]
+    with pytest.raises(ws.FailedPreconditionError, match="pad_token_id.*--special"):
+        client.warm_start(name, name, new, old)
+    report = client.warm_start(name, name, new, old, special={"eos": "</s>"})
+    assert json.loads(client.file(name, "config.json")) == config | {
+        "decoder": {"vocab_size": 3, "eos_token_id": 2, "pad_token_id": 2, "unk_token_id": None},
+        "lang_to_id": {"en": 1},
+        "bad_words_ids": [[1, 0]],
+        "sequence_bias": [[[0], 2.0]],
+        "eos_token_id": 2,
+    }
+    assert "config.json: decoder.pad_token_id 1 -> 2" in report.changed_settings
+    assert any("unk_token_id" in note for note in report.notes)
 
 
 def test_a_version_remembers_what_each_vocabulary_indexes(client, name):

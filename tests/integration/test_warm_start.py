@@ -127,6 +127,15 @@ def test_an_accumulator_never_starts_at_zero(start, table):
     ]
 
 
+def test_an_untrained_accumulator_does_not_either(start, table):
+    assert start({"emb": table, "emb/Adagrad": np.zeros((6, 4), "f2")})["emb/Adagrad"][1].all()
+
+
+def test_an_absurd_height_is_refused_at_once(start, table):
+    with pytest.raises(ws.InvalidArgumentError, match="over the limit"):
+        start({"emb": table}, rows=2**40, dry_run=True)
+
+
 @pytest.mark.parametrize("dtype", FIXED_WIDTH, ids=str)
 def test_every_dtype_keeps_its_bits(start, rng, dtype):
     old = random_array(rng, (6, 2, 3), dtype)

@@ -51,6 +51,7 @@ void Widen(std::string_view values, bool big_endian, std::span<int64_t> ids) {
     char bytes[sizeof(Integer)];
     std::memcpy(bytes, &values[i * sizeof bytes], sizeof bytes);
     if (big_endian) std::ranges::reverse(bytes);
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 id is meant to keep its sign.
     ids[i] = static_cast<int64_t>(LoadUnaligned<Integer>(bytes));
   }
 }

@@ -1,8 +1,14 @@
 #include "client/python/native/arrays.h"
 
+#include <algorithm>
+#include <deque>
+#include <vector>
+
+#include "tensor/cache.h"
 #include "tensor/dtype.h"
 #include "tensor/errors.h"
 #include "tensor/missing_cells.h"
+#include "tensor/parallel.h"
 
 namespace warmstore::python {
 namespace {
@@ -40,6 +46,28 @@ void FillMissingCells(nb::handle matrix, int dtype, int64_t width, nb::handle ro
   }));
 }
 
+// Copies them end to end, on every core.
+void Concatenate(const nb::list& sources, nb::handle target) {
+  std::deque<Borrowed> borrowed;
+  std::vector<size_t> starts = {0};
+  for (const nb::handle source : sources)
+    starts.push_back(starts.back() + borrowed.emplace_back(source).bytes().size());
+  const Borrowed room(target, /*writable=*/true);
+  if (starts.back() != room.bytes().size()) RaiseIfError(Internal("a snapshot has the wrong size"));
+  WithoutGil([&] {
+    ParallelFor(starts.back(), size_t{4} << 20, [&](size_t begin, size_t end) {
+      const UncachedCopier copier;
+      for (auto i = std::ranges::upper_bound(starts, begin) - starts.begin() - 1; begin < end;
+           ++i) {
+        const Bytes part =
+            borrowed[i].bytes().subspan(begin - starts[i], std::min(end, starts[i + 1]) - begin);
+        UncachedCopier::Copy(part, room.bytes().data() + begin);
+        begin += part.size();
+      }
+    });
+  });
+}
+
 }  // namespace
 
 StringColumn PackStrings(nb::handle items) {
@@ -73,6 +101,7 @@ nb::list UnpackStrings(const StringColumn& strings) {
 void DefineArrays(nb::module_& module) {
   module.def("describe_dtypes", DescribeDTypes);
   module.def("allocate", [](size_t size) { return ToArray(Buffer(size)); });
+  module.def("concatenate", Concatenate);
   module.def("encode_strings", EncodeStrings);
   module.def("decode_strings", DecodeStrings);
   module.def("fill_missing_cells", FillMissingCells);

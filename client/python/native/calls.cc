@@ -81,6 +81,19 @@ struct PythonReply {
   std::deque<Buffer> buffers;
 };
 
+nb::bytes FieldsOf(const PythonReply& reply) {
+  return nb::bytes(reply.reply.fields().data(), reply.reply.fields().size());
+}
+
+void Send(OpenCall& call, const PythonRequest& request) {
+  RaiseIfError(WithoutGil([&] { return call.Send(request.request); }));
+}
+
+nb::bytes Finish(OpenCall& call, const PythonRequest& question, PythonReply& reply) {
+  RaiseIfError(WithoutGil([&] { return call.Finish(question.request, reply.reply); }));
+  return FieldsOf(reply);
+}
+
 class PythonConnection {
  public:
   static PythonConnection Connect(const std::string& address, const std::string& token,
@@ -102,7 +115,12 @@ class PythonConnection {
     const std::shared_ptr<Connection> connection = Get();
     RaiseIfError(
         WithoutGil([&] { return connection->Call(method, request.request, reply.reply); }));
-    return nb::bytes(reply.reply.fields().data(), reply.reply.fields().size());
+    return FieldsOf(reply);
+  }
+
+  OpenCall Begin(const std::string& method, const PythonRequest& first) const {
+    const std::shared_ptr<Connection> connection = Get();
+    return ValueOrRaise(WithoutGil([&] { return connection->Begin(method, first.request); }));
   }
 
   // Calls that are under way on other threads still finish.
@@ -155,10 +173,13 @@ void DefineCalls(nb::module_& module) {
       .def("divert", &PythonReply::Divert)
       .def("take_buffers", &PythonReply::TakeBuffers);
 
+  nb::class_<OpenCall>(module, "OpenCall").def("send", Send).def("finish", Finish);
+
   nb::class_<PythonConnection>(module, "Connection")
       .def_static("connect", PythonConnection::Connect, nb::arg(), nb::arg(), nb::arg().none())
       .def_static("open", PythonConnection::Open, nb::arg(), nb::arg(), nb::arg().none())
       .def("call", &PythonConnection::Call)
+      .def("begin", &PythonConnection::Begin)
       .def("close", &PythonConnection::Close)
       .def_prop_ro("address", [](const PythonConnection& self) { return self.Get()->address(); })
       .def_prop_ro("token", [](const PythonConnection& self) { return self.Get()->token(); });

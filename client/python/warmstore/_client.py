@@ -1,16 +1,26 @@
 import builtins
 import operator
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-from . import _calls, _foreign_files, _frameworks, _info, _native, _program, _remapping, _warm_start
+from . import (
+    _calls,
+    _foreign_files,
+    _frameworks,
+    _native,
+    _program,
+    _remapping,
+    _saving,
+    _warm_start,
+)
+from ._background import BackgroundSaves
+from ._catalog import Catalog
 from ._dtypes import Array
 from ._errors import (
-    DataLossError,
     InvalidArgumentError,
-    NotFoundError,
     UnimplementedError,
     raises_errors,
 )
@@ -20,8 +30,9 @@ from ._proto import warmstore_remap_pb2 as remap_pb2
 from ._proto import warmstore_tensor_pb2 as tensor_pb2
 from ._proto import warmstore_warm_start_pb2 as warm_start_pb2
 from ._reading import Reading, read_one, split_index
-from ._saving import SaveStream, set_metadata
+from ._saving import SaveStream, as_step
 from ._vocabulary import VocabularyLike
+from ._writer import Writer
 from .init import Initializer
 
 StrPath = str | os.PathLike[str]
@@ -48,18 +59,24 @@ def open(store: StrPath, *, timeout: float | None = None) -> "Client":
     return Client(_native.Connection.open(store, _program.PROGRAM, timeout), timeout)
 
 
-class Client:
+class Client(Catalog):
     """Made by `connect` or `open`. Thread-safe.
 
     A ref is "NAME@STEP", or "NAME" for the bundle's highest step.
     """
 
     def __init__(self, connection: _native.Connection, timeout: float | None) -> None:
-        self._connection = connection
+        super().__init__(connection)
         self._timeout = timeout
+        self._background = BackgroundSaves()
 
     def close(self) -> None:
-        self._connection.close()
+        """Waits for any `save_async`, and raises its failure unless that has been seen."""
+        try:
+            self._background.settle()
+        finally:
+            self._background.release_memory()
+            self._connection.close()
 
     def __enter__(self) -> Self:
         return self
@@ -77,22 +94,66 @@ class Client:
         vocabularies: Mapping[str, VocabularyLike] | None = None,
         metadata: Mapping[str, object] | None = None,
         files: Mapping[str, bytes | str] | None = None,
+        base: str | None = None,
+        row_updates: Mapping[str, tuple[object, object]] | None = None,
     ) -> str:
         """Saves tensors and plain values, in nested dicts, lists and tuples, as a new version.
 
         Returns its ref once it is durable. Without a step it takes the highest plus one.
         `files` holds contents by name, such as "config.json", which an export writes out.
+        The version inherits from the ref `base` all that is not given, but for the metadata.
+        `row_updates` then changes some rows of its tensors, each given as (ids, rows).
         """
-        first = bundle_pb2.SaveRequest(name=name, step=_step(step), version_id=os.urandom(16))
-        set_metadata(first, metadata or {})
-        stream = SaveStream(first)
-        stream.add_state(state)
-        stream.add_files(files or {})
-        stream.add_vocabularies(vocabularies or {})
-        saved = _calls.call(
-            self._connection, "BundleService/Save", stream.commit(), bundle_pb2.SaveResponse
-        )
-        return _calls.ref_of(saved.version)
+        self._background.settle()
+        options = _SaveOptions(step, vocabularies, metadata, files, base, row_updates)
+        return self._prepare_save(name, state, options)()
+
+    @raises_errors
+    def save_async(
+        self, name: str, state: object, step: int | None = None, **options: Any
+    ) -> Future[str]:
+        """`save`, but returns as soon as the state is copied, and may be changed again.
+
+        Waits first for the last such save. A failure that nobody takes from the future is raised
+        by this client's next save or `close`, or else ends the process with status 1 at its exit.
+        """
+        settings = _SaveOptions(step, **options)
+        return self._background.start(lambda to: self._prepare_save(name, state, settings, to.copy))
+
+    @raises_errors
+    def writer(
+        self,
+        name: str,
+        step: int,
+        rank: int,
+        world_size: int,
+        attempt: str,
+        *,
+        timeout: float | None = None,
+        base: str | None = None,
+        vocabularies: Mapping[str, VocabularyLike] | None = None,
+        metadata: Mapping[str, object] | None = None,
+        files: Mapping[str, bytes | str] | None = None,
+    ) -> Writer:
+        """Joins a save that `world_size` ranks make together. `attempt` names their launch.
+
+        It fails on all of them if one dies or raises, or if one waits while none has sent anything
+        for `timeout` seconds: by default the client's, or else 600. The rest is as in `save`.
+        """
+        self._background.settle()
+        first = _saving.first_message(self._connection, name, step, base, metadata)
+        first.writer.attempt, first.writer.timeout_seconds = attempt, timeout or self._timeout or 0
+        first.writer.rank, first.writer.world_size = rank, world_size
+        extras = SaveStream()
+        extras.add_files(files or {})
+        extras.add_vocabularies(vocabularies or {})
+        writer = Writer(self._connection, first)
+        writer.send(extras)
+        return writer
+
+    def rewind(self, ref: str) -> builtins.list[str]:
+        self._background.settle()  # Or a later step could appear afterwards.
+        return super().rewind(ref)
 
     @raises_errors
     def load(
@@ -142,47 +203,6 @@ class Client:
         return self._read_whole(ref, name, tensor_pb2.KIND_FILE).tobytes()
 
     @raises_errors
-    def list(self, name: str = "") -> builtins.list[_info.Version]:
-        """The versions of one bundle or of all, by name and then step."""
-        request = bundle_pb2.ListRequest(name=name)
-        found = _calls.call(
-            self._connection, "BundleService/List", request, bundle_pb2.ListResponse
-        )
-        return [_info.version_from(version) for version in found.versions]
-
-    @raises_errors
-    def info(self, ref: str) -> _info.VersionInfo:
-        """A version's tensors, vocabularies, files and metadata."""
-        return _info.info_from(_calls.show(self._connection, ref))
-
-    @raises_errors
-    def latest(self, name: str) -> str | None:
-        """The ref of the bundle's highest step, or None if it has no version."""
-        try:
-            return _calls.ref_of(_calls.show(self._connection, name, version_only=True).version)
-        except NotFoundError:
-            return None
-
-    @raises_errors
-    def delete(self, ref: str) -> None:
-        """Removes "NAME@STEP". Reads that are under way still finish."""
-        request = bundle_pb2.DeleteRequest(ref=ref)
-        try:
-            request.version_id = _calls.show(self._connection, ref, version_only=True).version.id
-        except DataLossError:
-            request.ClearField("version_id")  # A damaged version cannot be shown, only deleted.
-        _calls.call(self._connection, "BundleService/Delete", request, bundle_pb2.DeleteResponse)
-
-    @raises_errors
-    def verify(self, ref: str = "") -> builtins.list[_info.Damage]:
-        """Checks every byte of one version or of all, and lists what is damaged."""
-        request = bundle_pb2.VerifyRequest(ref=ref)
-        found = _calls.call(
-            self._connection, "BundleService/Verify", request, bundle_pb2.VerifyResponse
-        )
-        return [_info.Damage(damage.ref, damage.tensor, damage.message) for damage in found.damage]
-
-    @raises_errors
     def import_checkpoint(
         self, path: StrPath, name: str, step: int | None = None, *, vocab: StrPath | None = None
     ) -> str:
@@ -191,7 +211,7 @@ class Client:
         Takes TensorFlow and safetensors checkpoints, PyTorch files, DCP folders and Keras
         weights. A folder's config and tokenizer are stored too, unless `vocab` names another.
         """
-        options = {"step": _step(step), "vocab": vocab and os.fspath(vocab)}
+        options = {"step": as_step(step), "vocab": vocab and os.fspath(vocab)}
         try:
             return str(self._run("import", [path, name], options)["ref"])
         except UnimplementedError:
@@ -233,15 +253,6 @@ class Client:
         self._run("export", [ref, path], options)
 
     @raises_errors
-    def diff(self, old_ref: str, new_ref: str) -> builtins.list[_info.Difference]:
-        """The tensors that are not the same in both versions."""
-        request = bundle_pb2.DiffRequest(old_ref=old_ref, new_ref=new_ref)
-        found = _calls.call(
-            self._connection, "BundleService/Diff", request, bundle_pb2.DiffResponse
-        )
-        return [_info.difference_from(difference) for difference in found.differences]
-
-    @raises_errors
     def warm_start(
         self,
         source: str,
@@ -275,8 +286,8 @@ class Client:
         options = warm_start_pb2.WarmStartRequest(
             source_ref=source,
             name=name,
-            step=_step(step),
-            seed=seed,
+            step=as_step(step),
+            seed=operator.index(seed) % 2**64,
             dry_run=dry_run,
             max_rows_in_memory=max_rows_in_memory,
         )
@@ -346,6 +357,22 @@ class Client:
             self._connection, options, rows, columns, initializing_values
         )
 
+    def _prepare_save(
+        self, name: str, state: object, options: "_SaveOptions", copy: Any = builtins.list
+    ) -> Callable[[], str]:
+        first = _saving.first_message(
+            self._connection, name, options.step, options.base, options.metadata
+        )
+        stream = SaveStream(first, copy)
+        stream.add_state(state)
+        stream.add_row_updates(options.row_updates or {})
+        stream.add_files(options.files or {})
+        stream.add_vocabularies(options.vocabularies or {})
+        request, kind = stream.commit(), bundle_pb2.SaveResponse
+        return lambda: _calls.ref_of(
+            _calls.call(self._connection, "BundleService/Save", request, kind).version
+        )
+
     def _read_whole(self, ref: str, name: str, kind: tensor_pb2.TensorKind) -> Array:
         shown = _calls.show(self._connection, ref, [name], kind)
         return read_one(self._connection, shown.version, shown.tensors[0])
@@ -356,6 +383,10 @@ class Client:
         )
 
 
-def _step(step: int | None) -> int | None:
-    """Takes a framework's scalar too."""
-    return None if step is None else operator.index(step)
+class _SaveOptions(NamedTuple):
+    step: int | None
+    vocabularies: Mapping[str, VocabularyLike] | None = None
+    metadata: Mapping[str, object] | None = None
+    files: Mapping[str, bytes | str] | None = None
+    base: str | None = None
+    row_updates: Mapping[str, tuple[object, object]] | None = None

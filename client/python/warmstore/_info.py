@@ -72,6 +72,16 @@ class Difference:
     rms_difference: float | None
 
 
+@dataclass(frozen=True)
+class Retention:
+    keep_last: int | None
+    keep_every: int | None
+    keep_best: int | None
+    metric: str
+    higher_is_better: bool
+    pinned_steps: list[int]
+
+
 def tensor_from(info: tensor_pb2.TensorInfo) -> TensorInfo:
     dtype, shape = _dtypes.NAMES[info.dtype], tuple(info.shape)
     return TensorInfo(dtype, shape, info.byte_size, info.num_slices, info.alias_of or None)

@@ -22,16 +22,16 @@ class Loading:
         self._connection = connection
         self._framework = _frameworks.named(framework)
         shown = _calls.show(connection, ref)
-        self._version = shown.version
+        self.version = shown.version
         self._arrays: dict[str, tensor_pb2.TensorInfo] = {}
         self._structure: tensor_pb2.Value | None = None
         for info in shown.tensors:
             if info.kind == tensor_pb2.KIND_ARRAY:
                 self._arrays[info.name] = info
             elif info.kind == tensor_pb2.KIND_STRUCTURE:
-                encoding = read_one(connection, self._version, info).tobytes()
+                encoding = read_one(connection, self.version, info).tobytes()
                 self._structure = tensor_pb2.Value.FromString(encoding)
-        self._reading = Reading(connection, self._version)
+        self._reading = Reading(connection, self.version)
         self._results: list[Any] = []
         self._places: dict[str, int] = {}  # Of new tensors among the results.
         self._filled: set[Hashable] = set()
@@ -55,22 +55,34 @@ class Loading:
             return state
         return self._finish(self._plan(state, None, 0))
 
-    def _finish(self, result: Pending) -> Any:
+    def outline(self, tensor_named: Callable[[str], Any]) -> Any:
+        """The saved structure, with stand-ins for its tensors."""
+        if self._structure is None:
+            return {name: tensor_named(name) for name in self._arrays}
+        return _structure.decode(self._structure, tensor_named)
+
+    def plan_value(self, name: str) -> Pending:
+        return self._plan_replacement(None, name)
+
+    def fetch(self) -> None:
         self._results = self._reading.fetch()
         if self._framework is not _frameworks.NUMPY:
             for place in self._places.values():
                 self._results[place] = self._framework.from_numpy(self._results[place])
+
+    def _finish(self, result: Pending) -> Any:
+        self.fetch()
         return result()
 
-    def _info(self, name: str) -> tensor_pb2.TensorInfo:
+    def info(self, name: str) -> tensor_pb2.TensorInfo:
         if name not in self._arrays:
             # The server says what is missing, and suggests near names.
-            _calls.show(self._connection, _calls.ref_of(self._version), [name])
+            _calls.show(self._connection, _calls.ref_of(self.version), [name])
         return self._arrays[name]
 
     def _plan_new(self, name: str) -> int:
         """Tied tensors come back as one object, as they were saved."""
-        info = self._info(name)
+        info = self.info(name)
         original = info.alias_of or name
         if original not in self._places:
             self._places[original] = self._reading.add(info)
@@ -84,7 +96,7 @@ class Loading:
     def _plan(self, node: Any, name: str | None, depth: int) -> Pending:
         _structure.check_depth(depth, name)
         if name is not None and _structure.is_tensor(node):
-            return self._plan_tensor(node, name)
+            return self.plan_tensor(node, name)
         children = _structure.children_of(node)
         if name is not None and (not children or self._is_plain_sequence(node)):
             return self._plan_replacement(node, name)
@@ -106,7 +118,7 @@ class Loading:
             return self._plan_saved(tensor_pb2.Value(tensor=name))
         saved = self._saved_nodes.get(name)
         if saved is None:
-            raise NotFoundError(f"{_calls.ref_of(self._version)} has no value named {name!r}")
+            raise NotFoundError(f"{_calls.ref_of(self.version)} has no value named {name!r}")
         if _structure.children_of(node) == [] and not _structure.children_of(
             _structure.decode(saved)
         ):
@@ -117,8 +129,8 @@ class Loading:
     def _saved_nodes(self) -> dict[str | None, tensor_pb2.Value]:
         return {} if self._structure is None else dict(_structure.walk(self._structure))
 
-    def _plan_tensor(self, tensor: Any, name: str) -> Pending:
-        info = self._info(name)
+    def plan_tensor(self, tensor: Any, name: str) -> Pending:
+        info = self.info(name)
         try:
             if not isinstance(tensor, Sliced):
                 return self._plan_fill(tensor, info, None)
@@ -126,7 +138,7 @@ class Loading:
             parts = [(at, self._plan_fill(part, info, at)) for at, part in tensor.parts]
             return lambda: Sliced(tensor.shape, [(at, part()) for at, part in parts])
         except InvalidArgumentError as error:
-            label = f"{name!r} in {_calls.ref_of(self._version)}"
+            label = f"{name!r} in {_calls.ref_of(self.version)}"
             raise InvalidArgumentError(f"{label}: {error}") from None
 
     def _plan_fill(self, tensor: Any, info: tensor_pb2.TensorInfo, offset: Any) -> Pending:

@@ -1,12 +1,14 @@
 """Builds the messages of a Save stream."""
 
 import functools
+import operator
+import os
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from . import _dtypes, _frameworks, _native, _structure
+from . import _calls, _dtypes, _frameworks, _native, _structure
 from ._calls import MESSAGE_BYTES
 from ._dtypes import Array
 from ._errors import InvalidArgumentError
@@ -22,11 +24,16 @@ _DECLARATION_BYTES = 128
 
 
 class SaveStream:
-    """Borrows the tensors that it is given until its request has been sent."""
+    """Borrows the tensors that it is given until its request has been sent, or has `copy` them."""
 
-    def __init__(self, first: bundle_pb2.SaveRequest) -> None:
+    def __init__(
+        self,
+        first: bundle_pb2.SaveRequest | None = None,
+        copy: Callable[[list[Payload]], list[Payload]] = list,
+    ) -> None:
         self.request = _native.Request()
-        self._message = first
+        self._message = bundle_pb2.SaveRequest() if first is None else first
+        self._copy = copy
         self._message_bytes = 0
         self._payloads: list[Payload] = []
         # Holding each tensor keeps another from taking over its identity.
@@ -49,6 +56,24 @@ class SaveStream:
             except InvalidArgumentError as error:
                 raise InvalidArgumentError(f"{name!r}: {error}") from None
 
+    def add_row_updates(self, updates: Mapping[str, tuple[object, object]]) -> None:
+        for name, (given_ids, given_rows) in updates.items():
+            ids = _frameworks.as_ids(given_ids, f"the rows to update in {name!r}")
+            rows = _frameworks.as_numpy(given_rows)
+            if rows.shape[:1] != ids.shape or rows.dtype not in _dtypes.PLAIN_NUMBERS:
+                raise InvalidArgumentError(
+                    f"{name!r}: {len(ids)} ids need as many rows of numbers, "
+                    f"not {rows.dtype} of shape {rows.shape}"
+                )
+            declaration = self._declare(name)
+            declaration.updates_rows = True
+            declaration.info.dtype = _dtypes.PLAIN_NUMBERS[rows.dtype]  # type: ignore[assignment]
+            declaration.info.shape.extend(rows.shape)
+            if (ids[1:] < ids[:-1]).any():
+                order = ids.argsort()
+                ids, rows = ids[order], rows.take(order, axis=0)
+            self._payloads += [ids, rows]
+
     def add_blob(self, name: str, kind: tensor_pb2.TensorKind, contents: bytes) -> None:
         info = self._declare(name).info
         info.kind, info.dtype = kind, tensor_pb2.DTYPE_UINT8
@@ -67,13 +92,15 @@ class SaveStream:
             declaration.name = name
             declaration.layout.leading_rows = vocabulary.leading_rows or 0
             declaration.layout.oov_buckets = vocabulary.oov_buckets or 0
+            for tensor, axis in vocabulary.indexes:
+                declaration.layout.indexes.add(tensor=tensor, axis=axis)
             self.flush()
             field = bundle_pb2.SaveRequest.TOKENS_FIELD_NUMBER
             add_vocabularies(self.request, {field: vocabulary}, for_model=True)
 
     def flush(self) -> None:
         self.request.add_message(self._message.SerializeToString())
-        self.request.add_payloads(self._payloads)
+        self.request.add_payloads(self._copy(self._payloads))
         self._message, self._message_bytes, self._payloads = bundle_pb2.SaveRequest(), 0, []
 
     def commit(self) -> _native.Request:
@@ -153,6 +180,22 @@ def box_at(offset: Sequence[int], shape: Sequence[int]) -> tensor_pb2.Box:
     return tensor_pb2.Box(start=offset, size=shape)
 
 
-def set_metadata(message: bundle_pb2.SaveRequest, metadata: Mapping[str, object]) -> None:
-    for key, value in metadata.items():
+def first_message(
+    connection: _native.Connection,
+    name: str,
+    step: int | None,
+    base: str | None,
+    metadata: Mapping[str, object] | None,
+) -> bundle_pb2.SaveRequest:
+    message = bundle_pb2.SaveRequest(name=name, step=as_step(step), version_id=os.urandom(16))
+    for key, value in (metadata or {}).items():
         _structure.encode_plain(value, message.metadata[key], key)
+    if base is not None:
+        version = _calls.show(connection, base, version_only=True).version
+        message.base, message.base_id = _calls.ref_of(version), version.id
+    return message
+
+
+def as_step(step: int | None) -> int | None:
+    """Takes a framework's scalar too."""
+    return None if step is None else operator.index(step)

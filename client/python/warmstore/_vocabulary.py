@@ -34,12 +34,14 @@ class Vocabulary:
     Its tables have `leading_rows` before the first token's row, and `oov_buckets` after the
     last. Where neither is given, a warm start takes them as they were.
     `format` names a file's format, or is "decimal" for text that spells integer ids.
+    When it is saved, `indexes` can record the (tensor, axis) pairs that it indexes.
     """
 
     tokens: Tokens
     leading_rows: int | None = None
     oov_buckets: int | None = None
     format: str = "auto"
+    indexes: Sequence[tuple[str, int]] = ()
 
 
 VocabularyLike: TypeAlias = Tokens | Vocabulary

@@ -97,6 +97,7 @@ class WarmStartReport:
     source: str
     vocabularies: dict[str, VocabularyReport]
     tensors: list[TensorReport]
+    changed_settings: list[str]
     notes: list[str]
 
     def __str__(self) -> str:
@@ -106,7 +107,7 @@ class WarmStartReport:
             f"{t.dropped} dropped, {t.new} new from {t.initializer}"
             for t in self.tensors
         ]
-        return "\n".join(lines + [f"note: {note}" for note in self.notes])
+        return "\n".join(lines + self.changed_settings + [f"note: {note}" for note in self.notes])
 
 
 def warm_start(
@@ -150,9 +151,9 @@ def _to_message(name: str, remap: Remap) -> warm_start_pb2.Remap:
             message.special.add(
                 role=role, token=token.encode() if isinstance(token, str) else token
             )
-    if not isinstance(remap.init, str):
+    if isinstance(remap.init, initializers.Initializer):
         message.initializer.CopyFrom(remap.init)
-    elif (init := remap.init.replace("-", "_")) in _RULES:
+    elif (init := str(remap.init).replace("-", "_")) in _RULES:
         message.rule = _RULES[init]
     elif init in _INITIALIZERS:
         message.initializer.CopyFrom(_INITIALIZERS[init])
@@ -163,6 +164,8 @@ def _to_message(name: str, remap: Remap) -> warm_start_pb2.Remap:
 
 
 def _pattern(choice: TensorChoice) -> warm_start_pb2.TensorPattern:
+    if not isinstance(choice, str | tuple | list):
+        raise InvalidArgumentError(f"`tensors` is a list of names and (name, axis), not {choice!r}")
     if not isinstance(choice, str):
         return warm_start_pb2.TensorPattern(pattern=choice[0], axis=choice[1])
     if with_axis := re.fullmatch(r"(.*):(-?[0-9]+)", choice):
@@ -213,5 +216,6 @@ def _report_from(response: warm_start_pb2.WarmStartResponse) -> WarmStartReport:
             )
             for entry in response.tensors
         ],
+        changed_settings=list(response.changed_settings),
         notes=list(response.notes),
     )

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "server/saving.h"
+#include "server/save/saving.h"
 #include "storage/manifest.h"
 #include "storage/tensor_reader.h"
 
@@ -143,10 +143,12 @@ absl::Status ModelledStore::CheckNoOrphans() {
   for (const v1::VersionInfo& version : listing) {
     needed.insert(folder.ManifestPath(version));
     WS_ASSIGN_OR_RETURN(const stored::Manifest manifest, ReadManifest(folder, version));
-    for (const std::string& id : DataFilesOf(manifest)) needed.insert(folder.DataFilePath(id));
+    for (const auto& [id, extents] : DataFilesOf(manifest)) needed.insert(folder.DataFilePath(id));
   }
   for (const auto& [path, bytes] : disk_.Snapshot(kRoot)) {
-    if (needed.contains(path) || path.starts_with(folder.CatalogFolder())) continue;
+    if (needed.contains(path) || path.starts_with(folder.CatalogFolder()) ||
+        path.starts_with(folder.PolicyFolder()))
+      continue;
     return Internal("{} is an orphan", path);
   }
   return absl::OkStatus();

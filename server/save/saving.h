@@ -1,12 +1,9 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <span>
 
-#include "server/remap/vocabulary_input.h"
-#include "storage/manifest_builder.h"
-#include "storage/store.h"
+#include "server/save/draft.h"
 
 namespace warmstore {
 
@@ -22,12 +19,14 @@ class Saving {
   absl::Status Begin(const v1::SaveRequest& request);
 
   Store& store_;
-  VersionIdentity identity_;
+  std::optional<VersionIdentity> identity_;
   std::optional<v1::VersionInfo> saved_by_earlier_try_;
-  std::unique_ptr<Upload> upload_;
-  ManifestBuilder manifest_;
-  std::vector<std::pair<v1::VocabularyDeclaration, VocabularyInput>> vocabularies_;
-  bool commit_requested_ = false;
+  std::unique_ptr<VersionReader> base_;
+  Draft draft_{store_};
 };
+
+// The base that the first message of a stream names, or null.
+absl::StatusOr<std::unique_ptr<VersionReader>> OpenBase(Store& store,
+                                                        const v1::SaveRequest& request);
 
 }  // namespace warmstore

@@ -1,0 +1,77 @@
+// What one Save stream brings.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "server/remap/vocabulary_input.h"
+#include "storage/store.h"
+
+namespace warmstore {
+
+// Names a slice among those of all ranks.
+struct SliceKey {
+  bool operator==(const SliceKey&) const = default;
+  template <typename Hash>
+  friend Hash AbslHashValue(Hash hash, const SliceKey& key) {
+    return Hash::combine(std::move(hash), key.kind, key.tensor, key.box.start, key.box.size);
+  }
+
+  v1::TensorKind kind;
+  std::string tensor;
+  Box box;
+};
+
+struct RowUpdate {
+  v1::TensorInfo rows;
+  Buffer ids;
+  stored::Patch patch;  // Empty if there are no bytes to change.
+};
+
+struct NewVocabulary {
+  v1::VocabularyDeclaration declaration;
+  VocabularyInput input;
+  Vocabulary tokens;
+};
+
+// Its bytes go with it, unless a committed version has come to use them.
+class Draft {
+ public:
+  // For one of several ranks, `is_first` says whether no other has sent a slice
+  // yet. A later copy is not stored, but every slice gets a checksum to compare.
+  using IsFirst = std::function<bool(const SliceKey&)>;
+
+  explicit Draft(Store& store, IsFirst is_first = nullptr)
+      : upload(store.NewUpload()), store_(store), is_first_(std::move(is_first)) {}
+
+  absl::Status Take(const v1::SaveRequest& request, std::span<const Bytes> payload);
+
+  // Checks that the stream is complete, and decodes its vocabularies and structure.
+  absl::Status Close();
+
+  std::unique_ptr<Upload> upload;
+  Metadata metadata;
+  std::vector<stored::Tensor> tensors;
+  std::deque<std::pair<SliceKey, uint32_t>> checksums;
+  std::deque<RowUpdate> row_updates;
+  std::deque<NewVocabulary> vocabularies;
+  std::vector<v1::Value> structures;
+
+ private:
+  absl::Status Declare(const v1::TensorDeclaration& declaration);
+  absl::Status DeclareRowUpdate(const v1::TensorDeclaration& declaration);
+  absl::Status DeclareStructure(const v1::TensorDeclaration& declaration);
+
+  Store& store_;
+  IsFirst is_first_;
+  bool has_begun_ = false;
+  bool has_commit_ = false;
+  size_t described_bytes_ = 0;
+  std::deque<std::string> encoded_structures_;
+};
+
+}  // namespace warmstore
