@@ -84,7 +84,12 @@ absl::Status ServeAt(const ServeOptions& options, const std::string& address,
   const sigset_t stop_signals = HoldStopSignals();
   // Declared first, so that it is withdrawn only once the store is closed.
   std::optional<LockFile> announcement;
-  WS_ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, Store::Open(options.store));
+  const bool is_throwaway =
+      options.is_private &&
+      std::filesystem::path(options.store).filename().native().starts_with(kThrowawayPrefix);
+  WS_ASSIGN_OR_RETURN(
+      const std::unique_ptr<Store> store,
+      Store::Open(options.store, is_throwaway ? ThrowawayFileSystem() : LocalFileSystem()));
   const std::jthread compactor(CompactUntilStopped, std::ref(*store));
   ServerState state{*store};
   WS_ASSIGN_OR_RETURN(const auto server, GrpcServer::Start(state, address, token));

@@ -2,18 +2,22 @@
 //   b NAME 00 STEP                  VersionRecord
 //   f FILE_ID VERSION_ID            the Extents that the version uses
 //   v VERSION_ID i                  VersionRecord
-//   v VERSION_ID s POSITION ROW N   Slice
+//   v VERSION_ID s POSITION ROW N   Slice, of a tensor that has several
 //   v VERSION_ID t KIND NAME        TensorRecord
 //   v VERSION_ID z                  Manifest with only the metadata
 // The last key also stops a scan from running on into a deleted version's
 // tombstones.
 #include "storage/catalog.h"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
 #include "leveldb/db.h"
+#include "leveldb/helpers/memenv.h"
 #include "leveldb/write_batch.h"
+#include "proto/conversions.h"
 #include "storage/leveldb_env.h"
 #include "storage/manifest.h"
 #include "tensor/errors.h"
@@ -63,11 +67,13 @@ void AddTensors(const stored::Manifest& manifest, leveldb::WriteBatch& batch) {
     const stored::Tensor& contents = manifest.tensors(owner);
 
     int64_t tallest = 1;
+    record.clear_whole();
+    if (contents.slices_size() == 1) *record.mutable_whole() = contents.slices(0).segment();
     for (int i = 0; i < contents.slices_size(); ++i) {
       const stored::Slice& slice = contents.slices(i);
       const bool is_scalar = slice.box().size().empty();
       if (!is_scalar) tallest = std::max(tallest, slice.box().size(0));
-      if (owner != position) continue;
+      if (owner != position || record.has_whole()) continue;
       batch.Put(RowKey(id, position, is_scalar ? 0 : slice.box().start(0)) + BigEndian(i),
                 slice.SerializeAsString());
     }
@@ -106,6 +112,23 @@ absl::Status CheckWhole(leveldb::DB& database) {
   }
   WS_RETURN_IF_ERROR(FromLevelDb(cursor->status()));
   return unaccounted == 0 ? absl::OkStatus() : DataLoss("it holds parts of deleted versions");
+}
+
+absl::StatusOr<std::shared_ptr<leveldb::DB>> OpenDatabase(const std::shared_ptr<leveldb::Env>& env,
+                                                          const std::string& path) {
+  leveldb::Options options;
+  options.env = env.get();
+  options.create_if_missing = true;
+  options.paranoid_checks = true;
+  options.max_open_files = 200;
+  leveldb::DB* database = nullptr;
+  WS_RETURN_IF_ERROR(FromLevelDb(leveldb::DB::Open(options, path, &database)));
+  return std::shared_ptr<leveldb::DB>(database, [env](leveldb::DB* closing) { delete closing; });
+}
+
+absl::StatusOr<std::shared_ptr<leveldb::DB>> OpenInMemory() {
+  return OpenDatabase(std::shared_ptr<leveldb::Env>(leveldb::NewMemEnv(leveldb::Env::Default())),
+                      "/catalog");
 }
 
 }  // namespace
@@ -205,23 +228,52 @@ absl::StatusOr<std::vector<stored::TensorRecord>> CatalogView::ListTensors(
 
 absl::StatusOr<std::vector<stored::Slice>> CatalogView::FindSlices(
     const std::string& version_id, const stored::TensorRecord& tensor, int64_t begin, int64_t end) {
+  if (tensor.has_whole()) {
+    std::vector<stored::Slice> slices(1);
+    *slices[0].mutable_box() = ToProto(Box::Whole(ShapeOf(tensor.info())));
+    *slices[0].mutable_segment() = tensor.whole();
+    return slices;
+  }
   const int64_t earliest = std::max<int64_t>(0, begin - tensor.tallest_slice() + 1);
   return Scan<stored::Slice>(RowKey(version_id, tensor.slice_owner(), earliest),
                              RowKey(version_id, tensor.slice_owner(), end));
 }
 
-absl::StatusOr<Catalog> Catalog::Open(const StoreFolder& folder) {
-  const std::shared_ptr<leveldb::Env> env = MakeLevelDbEnv(folder.files());
-  leveldb::Options options;
-  options.env = env.get();
-  options.create_if_missing = true;
-  options.paranoid_checks = true;
-  options.max_open_files = 200;
-  leveldb::DB* database = nullptr;
-  WS_RETURN_IF_ERROR(FromLevelDb(leveldb::DB::Open(options, folder.CatalogFolder(), &database)));
-  Catalog catalog({database, [env](leveldb::DB* closing) { delete closing; }});
+absl::StatusOr<std::unique_ptr<Catalog>> Catalog::Open(const StoreFolder& folder) {
+  WS_ASSIGN_OR_RETURN(auto database,
+                      OpenDatabase(MakeLevelDbEnv(folder.files()), folder.CatalogFolder()));
   WS_RETURN_IF_ERROR(CheckWhole(*database));
-  return catalog;
+  return std::unique_ptr<Catalog>(new Catalog(std::move(database)));
+}
+
+absl::StatusOr<std::unique_ptr<Catalog>> Catalog::InMemory() {
+  WS_ASSIGN_OR_RETURN(auto database, OpenInMemory());
+  return std::unique_ptr<Catalog>(new Catalog(std::move(database)));
+}
+
+CatalogView Catalog::View() const {
+  const std::lock_guard lock(database_mutex_);
+  return CatalogView(database_);
+}
+
+// After one failed write LevelDB may refuse all others, and a full disk could then
+// not even be emptied.
+absl::Status Catalog::Write(leveldb::WriteBatch& batch) {
+  const std::lock_guard writing(write_mutex_);
+  const leveldb::Status status = database_->Write({}, &batch);
+  if (!status.IsIOError()) return FromLevelDb(status);
+
+  spdlog::warn("keeping the catalog in memory until the next start: {}", status.ToString());
+  WS_ASSIGN_OR_RETURN(std::shared_ptr<leveldb::DB> copy, OpenInMemory());
+  const CatalogView view = View();
+  for (view.cursor_->SeekToFirst(); view.cursor_->Valid(); view.cursor_->Next()) {
+    WS_RETURN_IF_ERROR(FromLevelDb(copy->Put({}, view.cursor_->key(), view.cursor_->value())));
+  }
+  WS_RETURN_IF_ERROR(FromLevelDb(view.cursor_->status()));
+  WS_RETURN_IF_ERROR(FromLevelDb(copy->Write({}, &batch)));
+  const std::lock_guard lock(database_mutex_);
+  database_ = std::move(copy);
+  return absl::OkStatus();
 }
 
 absl::Status Catalog::Add(const stored::Manifest& manifest) {
@@ -239,7 +291,7 @@ absl::Status Catalog::Add(const stored::Manifest& manifest) {
   stored::Manifest metadata;
   *metadata.mutable_metadata() = manifest.metadata();
   batch.Put(VersionKey(version.id(), 'z'), metadata.SerializeAsString());
-  return FromLevelDb(database_->Write({}, &batch));
+  return Write(batch);
 }
 
 absl::Status Catalog::Remove(const stored::VersionRecord& record) {
@@ -256,7 +308,7 @@ absl::Status Catalog::Remove(const stored::VersionRecord& record) {
   }
   WS_RETURN_IF_ERROR(FromLevelDb(cursor.status()));
   batch.Delete(last);
-  return FromLevelDb(database_->Write({}, &batch));
+  return Write(batch);
 }
 
 }  // namespace warmstore

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,6 +16,7 @@ namespace leveldb {
 class DB;
 class Env;
 class Iterator;
+class WriteBatch;
 }  // namespace leveldb
 
 namespace warmstore {
@@ -63,9 +65,11 @@ class CatalogView {
 // through its manifest.
 class Catalog {
  public:
-  static absl::StatusOr<Catalog> Open(const StoreFolder& folder);
+  static absl::StatusOr<std::unique_ptr<Catalog>> Open(const StoreFolder& folder);
+  // An empty one, for when the disk has no room. Start-up will rebuild that on disk.
+  static absl::StatusOr<std::unique_ptr<Catalog>> InMemory();
 
-  CatalogView View() const { return CatalogView(database_); }
+  CatalogView View() const;
 
   absl::Status Add(const stored::Manifest& manifest);
   absl::Status Remove(const stored::VersionRecord& record);
@@ -73,6 +77,10 @@ class Catalog {
  private:
   explicit Catalog(std::shared_ptr<leveldb::DB> database) : database_(std::move(database)) {}
 
+  absl::Status Write(leveldb::WriteBatch& batch);
+
+  std::mutex write_mutex_;
+  mutable std::mutex database_mutex_;  // For replacing it, which also takes write_mutex_.
   std::shared_ptr<leveldb::DB> database_;
 };
 

@@ -32,6 +32,7 @@ class DataFile {
   static absl::StatusOr<std::shared_ptr<const DataFile>> Open(const StoreFolder& folder,
                                                               const std::string& file_id);
 
+  const std::string& id() const { return file_id_; }
   const File& file() const { return *file_; }
 
   // Where in the file the extent now lies.

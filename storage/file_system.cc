@@ -32,7 +32,7 @@ class LocalFile final : public File {
   ~LocalFile() override { close(descriptor_); }
 
   int descriptor() const { return descriptor_; }
-  void KeepInCache() { writes_back_early_ = false; }
+  void KeepInCache() { is_durable_ = false; }
 
   absl::StatusOr<size_t> ReadAt(uint64_t offset, MutableBytes out) const override {
     size_t done = 0;
@@ -61,7 +61,7 @@ class LocalFile final : public File {
       written_ += count;
     }
     // The disk then works while more arrives, and Sync has little left to wait for.
-    if (writes_back_early_ && written_ - written_back_ >= kWriteBackBytes) {
+    if (is_durable_ && written_ - written_back_ >= kWriteBackBytes) {
       const off_t size = (written_ - written_back_) / kWriteBackBytes * kWriteBackBytes;
       sync_file_range(descriptor_, written_back_, size, SYNC_FILE_RANGE_WRITE);
       written_back_ += size;
@@ -69,26 +69,32 @@ class LocalFile final : public File {
     return absl::OkStatus();
   }
 
-  absl::Status Sync() override { return Check(fdatasync(descriptor_), "sync", path_); }
+  absl::Status Sync() override {
+    return is_durable_ ? Check(fdatasync(descriptor_), "sync", path_) : absl::OkStatus();
+  }
 
  private:
   static constexpr off_t kWriteBackBytes = 8 << 20;
 
   int descriptor_;
   std::string path_;
-  bool writes_back_early_ = true;
+  bool is_durable_ = true;
   off_t written_ = 0;
   off_t written_back_ = 0;
 };
 
 class LocalDisk final : public FileSystem {
  public:
+  explicit LocalDisk(bool is_durable) : is_durable_(is_durable) {}
+
   absl::StatusOr<std::unique_ptr<File>> Open(const std::string& path) override {
     return LocalFile::Open(path, O_RDONLY);
   }
 
   absl::StatusOr<std::unique_ptr<File>> Create(const std::string& path) override {
-    return LocalFile::Open(path, O_RDWR | O_CREAT | O_TRUNC);
+    WS_ASSIGN_OR_RETURN(auto file, LocalFile::Open(path, O_RDWR | O_CREAT | O_TRUNC));
+    if (!is_durable_) file->KeepInCache();
+    return file;
   }
 
   absl::StatusOr<std::unique_ptr<File>> CreateScratch(const std::string& folder) override {
@@ -139,14 +145,22 @@ class LocalDisk final : public FileSystem {
 
   absl::Status SyncFolder(const std::string& folder) override {
     WS_ASSIGN_OR_RETURN(const auto file, LocalFile::Open(folder, O_RDONLY | O_DIRECTORY));
-    return Check(fsync(file->descriptor()), "sync", folder);
+    return is_durable_ ? Check(fsync(file->descriptor()), "sync", folder) : absl::OkStatus();
   }
+
+ private:
+  bool is_durable_;
 };
 
 }  // namespace
 
 FileSystem& LocalFileSystem() {
-  static LocalDisk disk;
+  static LocalDisk disk(/*is_durable=*/true);
+  return disk;
+}
+
+FileSystem& ThrowawayFileSystem() {
+  static LocalDisk disk(/*is_durable=*/false);
   return disk;
 }
 

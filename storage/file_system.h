@@ -50,6 +50,8 @@ class FileSystem {
 };
 
 FileSystem& LocalFileSystem();
+// Makes nothing durable, for a store that ends with its job.
+FileSystem& ThrowawayFileSystem();
 
 // Returns DATA_LOSS if the file ends too soon.
 absl::Status ReadExactly(const File& file, uint64_t offset, MutableBytes out);

@@ -65,9 +65,11 @@ absl::Status CheckSameCommit(const StoreFolder& folder, const v1::VersionInfo& i
   return DataLoss("it lists an earlier commit of {}", RefOf(indexed));
 }
 
-absl::StatusOr<Catalog> OpenAndCatchUp(const StoreFolder& folder, VersionsByPath unindexed) {
-  WS_ASSIGN_OR_RETURN(Catalog catalog, Catalog::Open(folder));
-  WS_ASSIGN_OR_RETURN(const auto records, catalog.View().ListVersions(""));
+absl::StatusOr<std::unique_ptr<Catalog>> CatchUp(absl::StatusOr<std::unique_ptr<Catalog>> opened,
+                                                 const StoreFolder& folder,
+                                                 VersionsByPath unindexed) {
+  WS_ASSIGN_OR_RETURN(std::unique_ptr<Catalog> catalog, std::move(opened));
+  WS_ASSIGN_OR_RETURN(const auto records, catalog->View().ListVersions(""));
   for (const stored::VersionRecord& record : records) {
     const auto found = unindexed.find(folder.ManifestPath(record.version()));
     if (found == unindexed.end()) {
@@ -78,19 +80,24 @@ absl::StatusOr<Catalog> OpenAndCatchUp(const StoreFolder& folder, VersionsByPath
     WS_RETURN_IF_ERROR(CheckSameCommit(folder, record.version()));
     unindexed.erase(found);
   }
-  for (const auto& [path, version] : unindexed) WS_RETURN_IF_ERROR(Index(folder, version, catalog));
+  for (const auto& [path, version] : unindexed)
+    WS_RETURN_IF_ERROR(Index(folder, version, *catalog));
   return catalog;
 }
 
 }  // namespace
 
-absl::StatusOr<Catalog> RecoverCatalog(const StoreFolder& folder) {
+absl::StatusOr<std::unique_ptr<Catalog>> RecoverCatalog(const StoreFolder& folder) {
   WS_ASSIGN_OR_RETURN(const VersionsByPath versions, ListManifests(folder));
-  absl::StatusOr<Catalog> catalog = OpenAndCatchUp(folder, versions);
+  auto catalog = CatchUp(Catalog::Open(folder), folder, versions);
   if (catalog.ok()) return catalog;
   spdlog::warn("rebuilding the catalog: {}", MessageOf(catalog.status()));
   WS_RETURN_IF_ERROR(folder.Empty(folder.CatalogFolder()));
-  return OpenAndCatchUp(folder, versions);
+  catalog = CatchUp(Catalog::Open(folder), folder, versions);
+  if (catalog.ok()) return catalog;
+  spdlog::warn("keeping the catalog in memory until the next start: {}",
+               MessageOf(catalog.status()));
+  return CatchUp(Catalog::InMemory(), folder, versions);
 }
 
 }  // namespace warmstore

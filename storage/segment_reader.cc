@@ -20,7 +20,6 @@ absl::StatusOr<SegmentReader> SegmentReader::Open(std::shared_ptr<const DataFile
   SegmentReader reader;
   WS_ASSIGN_OR_RETURN(reader.position_, file->Locate({segment.offset(), StoredSize(segment)}));
   reader.file_ = std::move(file);
-  reader.file_id_ = segment.file_id();
   reader.size_ = segment.size();
   reader.block_size_ = segment.block_size();
   reader.window_bytes_ = reader.RoundDown(std::clamp<uint64_t>(window_bytes, 1, kMaxLoanBytes) +
@@ -92,9 +91,17 @@ absl::Status SegmentReader::CacheWindow() {
 
 absl::Status SegmentReader::ReadBlocks(uint64_t offset, MutableBytes out) {
   const auto annotated = [&](const absl::Status& status) {
-    return Annotate(status, "data file " + Hex(file_id_));
+    return status.ok() ? status : Annotate(status, "data file " + Hex(file_->id()));
   };
-  if (const absl::Status read = ReadExactly(file_->file(), position_ + offset, out); !read.ok()) {
+  if (size_ <= block_size_ && checksums_.empty()) {
+    // A read costs more than a copy of this size, so the checksum comes with the block.
+    thread_local std::vector<std::byte> both;
+    both.resize(size_ + sizeof(uint32_t));
+    WS_RETURN_IF_ERROR(annotated(ReadExactly(file_->file(), position_, both)));
+    CopyBytes(Bytes(both).first(size_), out.data());
+    checksums_ = {LoadUnaligned<uint32_t>(&both[size_])};
+  } else if (const absl::Status read = ReadExactly(file_->file(), position_ + offset, out);
+             !read.ok()) {
     return annotated(read);
   }
   for (uint64_t done = 0; done < out.size(); done += block_size_) {

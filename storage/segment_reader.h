@@ -50,7 +50,6 @@ class SegmentReader {
   absl::StatusOr<uint32_t> ChecksumOf(uint64_t block);
 
   std::shared_ptr<const DataFile> file_;
-  std::string file_id_;
   uint64_t position_ = 0;
   uint64_t size_ = 0;
   uint64_t block_size_ = 0;

@@ -45,7 +45,7 @@ Store::Turn::~Turn() {
 
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& path, FileSystem& files) {
   WS_ASSIGN_OR_RETURN(std::unique_ptr<StoreFolder> folder, StoreFolder::Open(files, path));
-  WS_ASSIGN_OR_RETURN(Catalog catalog, RecoverCatalog(*folder));
+  WS_ASSIGN_OR_RETURN(auto catalog, RecoverCatalog(*folder));
   std::unique_ptr<Store> store(new Store(std::move(folder), std::move(catalog)));
   WS_RETURN_IF_ERROR(store->collector_.Sweep());
   return store;
@@ -53,7 +53,7 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& path, File
 
 absl::StatusOr<std::vector<v1::VersionInfo>> Store::List(const std::string& name) const {
   if (!name.empty()) WS_RETURN_IF_ERROR(Ref{name}.Check());
-  WS_ASSIGN_OR_RETURN(auto records, catalog_.View().ListVersions(name));
+  WS_ASSIGN_OR_RETURN(auto records, catalog_->View().ListVersions(name));
   std::vector<v1::VersionInfo> versions;
   versions.reserve(records.size());
   for (stored::VersionRecord& record : records) {
@@ -83,7 +83,7 @@ absl::StatusOr<stored::VersionRecord> Store::Find(CatalogView& catalog, const Re
 absl::StatusOr<VersionReader> Store::Read(std::string_view ref, const std::string& id) {
   WS_ASSIGN_OR_RETURN(const Ref parsed, Ref::Parse(ref));
   while (true) {
-    CatalogView before = catalog_.View();
+    CatalogView before = catalog_->View();
     WS_ASSIGN_OR_RETURN(const stored::VersionRecord record, Find(before, parsed, id));
     const v1::VersionInfo& version = record.version();
     if (!version.damage().empty()) {
@@ -91,7 +91,7 @@ absl::StatusOr<VersionReader> Store::Read(std::string_view ref, const std::strin
     }
     Collector::Pin pin = collector_.Keep(FileIdsOf(record));
     // A delete between the look-up and the pin may have taken the files.
-    CatalogView after = catalog_.View();
+    CatalogView after = catalog_->View();
     WS_ASSIGN_OR_RETURN(const auto still, after.FindVersion({version.name(), version.step()}));
     if (still && still->version().id() == version.id() && FileIdsOf(*still) == FileIdsOf(record)) {
       return VersionReader(*folder_, std::move(after), version, std::move(pin));
@@ -116,7 +116,7 @@ absl::StatusOr<std::optional<v1::VersionInfo>> Store::FindEarlierTry(
     return InvalidArgument("version_id has {} bytes, and needs {}", identity.id.size(), kIdBytes);
   }
   WS_RETURN_IF_ERROR(CheckWritable());
-  CatalogView catalog = catalog_.View();
+  CatalogView catalog = catalog_->View();
   WS_ASSIGN_OR_RETURN(const auto earlier, catalog.FindVersionById(identity.id));
   if (earlier) {
     const v1::VersionInfo& version = earlier->version();
@@ -149,14 +149,14 @@ absl::StatusOr<v1::VersionInfo> Store::Publish(const VersionIdentity& identity,
   const Turn bundle_turn(*this, identity.ref.name);
   WS_ASSIGN_OR_RETURN(const auto earlier, FindEarlierTry(identity));
   if (earlier) return *earlier;
-  WS_ASSIGN_OR_RETURN(const int64_t step, ChooseStep(catalog_.View(), identity.ref));
+  WS_ASSIGN_OR_RETURN(const int64_t step, ChooseStep(catalog_->View(), identity.ref));
 
   v1::VersionInfo& version = *manifest.mutable_version();
   version.set_name(identity.ref.name);
   version.set_step(step);
   version.set_id(identity.id);
   absl::Status status = PublishManifest(*folder_, manifest);
-  if (status.ok()) status = catalog_.Add(manifest);
+  if (status.ok()) status = catalog_->Add(manifest);
   if (status.ok()) {
     spdlog::info("saved {}: {} tensors, {} bytes", RefOf(version), version.num_tensors(),
                  version.byte_size());
@@ -173,12 +173,12 @@ absl::Status Store::Delete(std::string_view ref, const std::string& id) {
   {
     const Turn turn(*this, parsed.name);
     WS_RETURN_IF_ERROR(CheckWritable());
-    CatalogView catalog = catalog_.View();
+    CatalogView catalog = catalog_->View();
     absl::StatusOr<stored::VersionRecord> found = Find(catalog, parsed, id);
     if (!id.empty() && absl::IsNotFound(found.status())) return absl::OkStatus();
     WS_ASSIGN_OR_RETURN(record, std::move(found));
     absl::Status status = RemoveManifest(*folder_, record.version());
-    if (status.ok()) status = catalog_.Remove(record);
+    if (status.ok()) status = catalog_->Remove(record);
     if (!status.ok()) return RefuseChangesUntilRestart(status);
   }
   spdlog::info("deleted {}", RefOf(record.version()));
@@ -219,7 +219,7 @@ absl::StatusOr<v1::VersionInfo> Store::Move(const v1::VersionInfo& version,
   // The id toggles, so that a repeated move finds its work done, and a move back restores it.
   std::string id = version.id();
   id[0] = static_cast<char>(~id[0]);
-  WS_ASSIGN_OR_RETURN(const auto earlier, catalog_.View().FindVersionById(id));
+  WS_ASSIGN_OR_RETURN(const auto earlier, catalog_->View().FindVersionById(id));
   WS_ASSIGN_OR_RETURN(
       v1::VersionInfo moved,
       earlier ? earlier->version() : Publish({{bundle, version.step()}, id}, std::move(manifest)));
@@ -241,7 +241,7 @@ absl::Status Store::Quarantine(const v1::VersionInfo& version) {
     const std::optional<std::string> id = StoreFolder::ParseDataFileName(name);
     // In this order, because an upload is pinned until it is listed.
     if (!id || collector_.IsPinned(*id)) continue;
-    WS_ASSIGN_OR_RETURN(const bool is_used, catalog_.View().IsDataFileUsed(*id));
+    WS_ASSIGN_OR_RETURN(const bool is_used, catalog_->View().IsDataFileUsed(*id));
     if (!is_used) WS_RETURN_IF_ERROR(set_aside(folder_->DataFilePath(*id)));
   }
   WS_RETURN_IF_ERROR(files.SyncFolder(damaged));

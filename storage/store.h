@@ -92,8 +92,8 @@ class Store {
   absl::StatusOr<v1::VersionInfo> Publish(const VersionIdentity& identity,
                                           stored::Manifest manifest);
 
-  Store(std::unique_ptr<StoreFolder> folder, Catalog catalog)
-      : folder_(std::move(folder)), catalog_(std::move(catalog)), collector_(*folder_, catalog_) {}
+  Store(std::unique_ptr<StoreFolder> folder, std::unique_ptr<Catalog> catalog)
+      : folder_(std::move(folder)), catalog_(std::move(catalog)), collector_(*folder_, *catalog_) {}
 
   absl::StatusOr<stored::VersionRecord> Find(CatalogView& catalog, const Ref& ref,
                                              const std::string& id) const;
@@ -102,7 +102,7 @@ class Store {
   absl::Status CheckWritable() const;
 
   std::unique_ptr<StoreFolder> folder_;
-  Catalog catalog_;
+  std::unique_ptr<Catalog> catalog_;
   Collector collector_;
 
   mutable std::mutex mutex_;

@@ -127,6 +127,10 @@ absl::Status TensorReader::Gather(std::span<const int64_t> rows, RunSink& sink) 
 
 absl::StatusOr<std::span<TensorReader::Slice>> TensorReader::SlicesUnder(int64_t begin,
                                                                          int64_t end) {
+  if (record_.has_whole()) {
+    if (slices_.empty()) slices_.push_back({Box::Whole(shape_), record_.whole()});
+    return std::span(slices_);
+  }
   if (begin < slices_begin_ || end > slices_end_) {
     // A second look-up means a scan, so it fetches all that the scan can need.
     slices_end_ = slices_end_ > 0 && !shape_.empty() ? shape_[0] : end;

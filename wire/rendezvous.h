@@ -11,6 +11,9 @@
 
 namespace warmstore {
 
+// A store whose folder is named so is never synced, as its maker will remove it.
+inline constexpr const char* kThrowawayPrefix = ".warmstore-scratch-";
+
 struct Announcement {
   std::string address;
   std::string private_token;  // Empty unless the server is private.

@@ -6,5 +6,5 @@ target_link_libraries(warmstore_program PRIVATE
   warmstore::client warmstore::json warmstore::server CLI11::CLI11)
 set_target_properties(warmstore_program PROPERTIES
   OUTPUT_NAME warmstore RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-# Parsing a few flags needs no speed, and CLI11 is slow to optimise.
-set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)
+# CLI11 is slow to optimise. At -O0, its copies of inline functions would slow the server.
+set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O1)

@@ -17,6 +17,7 @@
 #include "client/cpp/converting.h"
 #include "client/formats/model_folder.h"
 #include "client/formats/staged_files.h"
+#include "wire/rendezvous.h"
 
 namespace warmstore {
 namespace {
@@ -146,7 +147,7 @@ absl::StatusOr<std::string> MakeScratchFolder(const std::string& out) {
   std::error_code error;
   std::filesystem::path parent = std::filesystem::absolute(out, error);
   while (!std::filesystem::is_directory(parent, error)) parent = parent.parent_path();
-  std::string folder = parent / ".warmstore-XXXXXX";
+  std::string folder = parent / (kThrowawayPrefix + std::string("XXXXXX"));
   if (mkdtemp(folder.data()) == nullptr) return SystemError("write in", parent.native());
   return folder;
 }

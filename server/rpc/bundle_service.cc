@@ -84,6 +84,17 @@ absl::Status Read(ServerState& state, Call& call) {
   WS_ASSIGN_OR_RETURN(VersionReader version, state.store.Read(request.ref(), request.version_id()));
   FrameWriter frames(call);
   uint32_t target = 0;
+  if (request.all_arrays()) {
+    if (!request.selections().empty())
+      return InvalidArgument("give all_arrays or selections, not both");
+    WS_ASSIGN_OR_RETURN(auto records, version.ListTensors());
+    for (stored::TensorRecord& record : records) {
+      if (record.info().kind() != v1::KIND_ARRAY || !record.info().alias_of().empty()) continue;
+      TensorReader tensor(version, std::move(record));
+      frames.SetTarget(target++);
+      WS_RETURN_IF_ERROR(tensor.Read(Box::Whole(tensor.shape()), frames));
+    }
+  }
   for (const v1::Selection& selection : request.selections()) {
     WS_ASSIGN_OR_RETURN(auto tensor,
                         TensorReader::Open(version, selection.name(), selection.kind()));

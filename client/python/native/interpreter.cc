@@ -35,6 +35,21 @@ bool IsInterrupted() {
   return gettid() == getpid() && !WithGil(PyErr_CheckSignals);
 }
 
+Borrowed::Borrowed(nb::handle object, bool writable) {
+  const int flags = writable ? PyBUF_WRITABLE : PyBUF_SIMPLE;
+  if (PyObject_CheckBuffer(object.ptr()) != 0) {
+    if (PyObject_GetBuffer(object.ptr(), &view_, flags) != 0) throw nb::python_error();
+    return;
+  }
+  // A NumPy view of a tensor takes several times as long to make.
+  static const nb::handle address_name = PyUnicode_InternFromString("data_ptr");
+  static const nb::handle size_name = PyUnicode_InternFromString("nbytes");
+  void* const address = PyLong_AsVoidPtr(object.attr(address_name)().ptr());
+  const auto size = nb::cast<Py_ssize_t>(object.attr(size_name));
+  if (address == nullptr && size > 0) RaiseIfError(InvalidArgument("a tensor has no memory"));
+  PyBuffer_FillInfo(&view_, object.ptr(), address, size, /*readonly=*/0, flags);
+}
+
 nb::object ToArray(Buffer buffer) {
   if (buffer.size() == 0) return nb::module_::import_("numpy").attr("empty")(0, "uint8");
   auto* owned = new Buffer(std::move(buffer));

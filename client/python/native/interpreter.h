@@ -59,15 +59,11 @@ bool WithGil(const Work& work) {
 // Runs signal handlers from inside WithoutGil, and says whether one raised.
 bool IsInterrupted();
 
-// The memory of a C-contiguous array or a bytes-like object, which it keeps alive.
-// Make and destroy it with the GIL.
+// The memory of a C-contiguous array, bytes-like object or PyTorch tensor on the
+// CPU, which it keeps alive. Make and destroy it with the GIL.
 class Borrowed {
  public:
-  explicit Borrowed(nb::handle object, bool writable = false) {
-    if (PyObject_GetBuffer(object.ptr(), &view_, writable ? PyBUF_WRITABLE : PyBUF_SIMPLE) != 0) {
-      throw nb::python_error();
-    }
-  }
+  explicit Borrowed(nb::handle object, bool writable = false);
   Borrowed(const Borrowed&) = delete;
   Borrowed& operator=(const Borrowed&) = delete;
   ~Borrowed() { PyBuffer_Release(&view_); }

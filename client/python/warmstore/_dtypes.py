@@ -16,9 +16,11 @@ Shape = tuple[int, ...]
 
 # NumPy starts a large array in the middle of a cache line, which slows scattered writes.
 _ALIGNED_FROM_BYTES = 32 << 20
+_PAGE_BYTES = 2 << 20
 
 NAMES = {number: name for number, name, _ in _native.describe_dtypes()}
 BITS = {number: bits for number, _, bits in _native.describe_dtypes()}
+_WHOLE_BYTES = {number: bits // 8 for number, bits in BITS.items() if bits % 8 == 0}
 NUMBERS_BY_NAME = {name: number for number, name in NAMES.items()}
 
 
@@ -61,6 +63,25 @@ def allocate(dtype: int, shape: Shape) -> Array | None:
     if bits and size >= _ALIGNED_FROM_BYTES:
         return _native.allocate(size).view(NUMPY[dtype]).reshape(shape)
     return np.empty(shape, NUMPY[dtype]) if bits else None
+
+
+class Allocator:
+    """Once there are many small arrays, cuts them from huge pages, to spare a fault for each."""
+
+    def __init__(self) -> None:
+        self._until_pooling = 512
+        self._page, self._used = np.empty(0, np.uint8), 0
+
+    def allocate(self, dtype: int, shape: Shape) -> Array | None:
+        size = math.prod(shape) * _WHOLE_BYTES.get(dtype, 0)
+        self._until_pooling -= 1
+        if self._until_pooling > 0 or not 0 < size <= _PAGE_BYTES // 16:
+            return allocate(dtype, shape)
+        if self._used + size > self._page.size:
+            self._page, self._used = _native.allocate(_PAGE_BYTES), 0
+        start = self._used
+        self._used += (size + 63) & -64
+        return np.ndarray(shape, NUMPY[dtype], self._page, start)
 
 
 def decode_strings(encoding: Array, shape: Shape) -> Array:

@@ -24,11 +24,15 @@ class Framework:
         return _dtypes.number_of(np.dtype(tensor.dtype)), tuple(tensor.shape)
 
     def identity(self, tensor: Any) -> Hashable:
-        """Equal for tensors that are tied."""
+        """Equal for tensors that may be tied."""
         return id(tensor)
 
+    def are_tied(self, a: Any, b: Any) -> bool:
+        """For two of the same identity."""
+        return a is b
+
     def memory(self, tensor: Any) -> Array | None:
-        """A view of the tensor's own elements, if they lie in order in this process."""
+        """What the extension can borrow the elements from, if they lie in order in this process."""
         is_plain = tensor.dtype in _dtypes.PLAIN_NUMBERS and isinstance(tensor, np.ndarray)
         return tensor if is_plain and tensor.flags.c_contiguous else None
 
@@ -60,18 +64,20 @@ class Torch(Framework):
     def describe(self, tensor: Any) -> tuple[int, Shape]:
         if tensor.layout != sys.modules["torch"].strided or tensor.is_meta:
             raise InvalidArgumentError("sparse and meta tensors have no dense elements")
-        if hasattr(tensor, "placements"):
+        if type(tensor).__name__ == "DTensor":
             raise InvalidArgumentError("a DTensor needs ws.torch.StorageWriter or StorageReader")
-        return torch_dtype_number(tensor.dtype), tuple(tensor.shape)
+        return torch_dtype_number(tensor.dtype), tensor.shape
 
     def identity(self, tensor: Any) -> Hashable:
-        if tensor.numel() == 0 or tensor.is_conj() or tensor.is_neg():
-            return id(tensor)
-        return tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype, tensor.device
+        return tensor.data_ptr() or id(tensor)
 
-    def memory(self, tensor: Any) -> Array | None:
+    def are_tied(self, a: Any, b: Any) -> bool:
+        a, b = ((t.shape, t.stride(), t.dtype, t.device, t.is_conj(), t.is_neg()) for t in (a, b))
+        return bool(a == b)
+
+    def memory(self, tensor: Any) -> Any:
         in_order = tensor.is_contiguous() and not (tensor.is_conj() or tensor.is_neg())
-        return self._view(tensor) if in_order and tensor.is_cpu else None
+        return tensor if in_order and tensor.is_cpu else None
 
     def to_numpy(self, tensor: Any) -> Array:
         return self._view(tensor.detach().resolve_conj().resolve_neg().contiguous().cpu())
@@ -87,7 +93,9 @@ class Torch(Framework):
         return bits.view(getattr(torch, array.dtype.name))
 
     def check_assignable(self, tensor: Any) -> None:
-        if any(s == 0 and n > 1 for s, n in zip(tensor.stride(), tensor.shape, strict=True)):
+        if not tensor.is_contiguous() and any(
+            s == 0 and n > 1 for s, n in zip(tensor.stride(), tensor.shape, strict=True)
+        ):
             raise InvalidArgumentError("the tensor is expanded, so its elements share memory")
 
     def assign(self, tensor: Any, array: Array) -> Any:
@@ -234,15 +242,36 @@ def named(name: str) -> Framework:
 
 def owner_of(value: object) -> Framework | None:
     """None if `value` is no tensor."""
-    kind = type(value)
-    if kind not in _by_type:
-        owners = (
-            framework
-            for module, name, framework in _TENSOR_TYPES
-            if isinstance(value, getattr(sys.modules.get(module), name, ()))
-        )
-        _by_type[kind] = next(owners, None)
-    return _by_type[kind]
+    try:
+        return _by_type[type(value)]
+    except KeyError:
+        return _by_type.setdefault(type(value), _find_owner(value))
+
+
+def _find_owner(value: object) -> Framework | None:
+    for module, name, framework in _TENSOR_TYPES:
+        if isinstance(value, getattr(sys.modules.get(module), name, ())):
+            return framework
+    return None
+
+
+class Ties:
+    """Finds tensors that are tied. It holds each, so that no other takes over its identity."""
+
+    def __init__(self) -> None:
+        self._tensors: dict[Hashable, Any] = {}
+        self._names: dict[Hashable, str] = {}
+
+    def first_name_of(self, framework: Framework, tensor: Any, name: str) -> str | None:
+        """The name of an earlier tensor that this one is tied to, if there is one."""
+        key = framework.identity(tensor)
+        while key in self._tensors:
+            other = self._tensors[key]
+            if owner_of(other) is framework and framework.are_tied(other, tensor):
+                return self._names[key]
+            key = key, getattr(tensor, "shape", None)  # Another view that starts at the same place.
+        self._tensors[key], self._names[key] = tensor, name
+        return None
 
 
 def as_numpy(value: object) -> Array:

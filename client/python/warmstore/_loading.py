@@ -1,7 +1,8 @@
 """Rebuilds a version's saved structure, or fills the caller's."""
 
 import functools
-from collections.abc import Callable, Hashable, Iterable, MutableMapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, MutableMapping
 from typing import Any
 
 from . import _calls, _dtypes, _frameworks, _native, _structure
@@ -31,15 +32,21 @@ class Loading:
             elif info.kind == tensor_pb2.KIND_STRUCTURE:
                 encoding = read_one(connection, self.version, info).tobytes()
                 self._structure = tensor_pb2.Value.FromString(encoding)
+        self._originals = {info.alias_of for info in self._arrays.values()}
         self._reading = Reading(connection, self.version)
         self._results: list[Any] = []
         self._places: dict[str, int] = {}  # Of new tensors among the results.
-        self._filled: set[Hashable] = set()
+        self._filled: defaultdict[str, _frameworks.Ties] = defaultdict(_frameworks.Ties)
 
     def everything(self) -> Any:
-        if self._structure is None:
-            return self.named(self._arrays)
-        return self._finish(self._plan_saved(self._structure))
+        stored = {name: info for name, info in self._arrays.items() if not info.alias_of}
+        self._reading.add_all(stored.values())
+        tensors = dict(
+            zip(stored, map(self._framework.from_numpy, self._reading.fetch()), strict=True)
+        )
+        if len(stored) < len(self._arrays):
+            tensors = {name: tensors[info.alias_of or name] for name, info in self._arrays.items()}
+        return tensors if self._structure is None else self.outline(tensors.__getitem__)
 
     def named(self, names: Iterable[str]) -> dict[str, Any]:
         places = {name: self._plan_new(name) for name in names}
@@ -155,7 +162,7 @@ class Loading:
             _check_shape(shape, info)
         elif any(o < 0 or o + n > end for o, n, end in zip(offset, shape, info.shape, strict=True)):
             raise InvalidArgumentError(
-                f"a part of shape {shape} at {tuple(offset)} lies outside {tuple(info.shape)}"
+                f"a part of shape {tuple(shape)} at {tuple(offset)} lies outside {tuple(info.shape)}"
             )
         framework.check_assignable(tensor)
 
@@ -163,13 +170,15 @@ class Loading:
         if memory is None:
             place = self._reading.add(info, box)
             return lambda: framework.assign(tensor, self._results[place])
-        job = framework.identity(tensor), info.alias_of or info.name
-        if box is not None or job not in self._filled:
-            self._filled.add(job)
+        original = info.alias_of or info.name
+        is_shared = box is None and original in self._originals
+        if not (is_shared and self._filled[original].first_name_of(framework, tensor, "filled")):
             self._reading.add(info, box, memory)
         return lambda: tensor
 
 
 def _check_shape(shape: _dtypes.Shape, info: tensor_pb2.TensorInfo) -> None:
     if shape != tuple(info.shape):
-        raise InvalidArgumentError(f"it has shape {tuple(info.shape)}, but its target has {shape}")
+        raise InvalidArgumentError(
+            f"it has shape {tuple(info.shape)}, but its target {tuple(shape)}"
+        )

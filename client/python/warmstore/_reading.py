@@ -1,7 +1,7 @@
 """Reads tensors, boxes and rows of one version."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ class Reading:
         self._message = bundle_pb2.ReadRequest(ref=_calls.ref_of(version), version_id=version.id)
         self._message_bytes = 0
         self._targets: list[Array | None] = []
+        self._allocator = _dtypes.Allocator()
         self._string_shapes: list[Shape] = []
 
     def add(self, info: TensorInfo, box: Box | None = None, into: Array | None = None) -> int:
@@ -35,6 +36,12 @@ class Reading:
             return self._add_target(info.dtype, tuple(info.shape if box is None else box.size))
         self._targets.append(into)
         return len(self._targets) - 1
+
+    def add_all(self, infos: Iterable[TensorInfo]) -> None:
+        """In place of `add`, for all the version's arrays that are no aliases."""
+        self._message.all_arrays = True
+        for info in infos:
+            self._add_target(info.dtype, tuple(info.shape))
 
     def gather(self, info: TensorInfo, rows: Array) -> Array:
         self._message.selections.add(name=info.name, kind=info.kind)
@@ -54,7 +61,7 @@ class Reading:
         return [next(strings) if target is None else target for target in self._targets]
 
     def _add_target(self, dtype: int, shape: Shape) -> int:
-        target = _dtypes.allocate(dtype, shape)
+        target = self._allocator.allocate(dtype, shape)
         if target is None:
             self._string_shapes.append(shape)
         self._targets.append(target)

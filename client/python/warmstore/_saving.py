@@ -3,7 +3,7 @@
 import functools
 import operator
 import os
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -36,8 +36,7 @@ class SaveStream:
         self._copy = copy
         self._message_bytes = 0
         self._payloads: list[Payload] = []
-        # Holding each tensor keeps another from taking over its identity.
-        self._originals: dict[Hashable, tuple[str, Any]] = {}
+        self._ties = _frameworks.Ties()
 
     def add_state(self, state: object) -> None:
         tensors, structure = _structure.flatten(state)
@@ -123,8 +122,8 @@ class SaveStream:
         dtype, shape = framework.describe(tensor)
         info.dtype = dtype  # type: ignore[assignment]
         info.shape.extend(shape)
-        original, _ = self._originals.setdefault(framework.identity(tensor), (name, tensor))
-        if original not in (name, ""):
+        original = self._ties.first_name_of(framework, tensor, name)
+        if original and original != name:
             info.alias_of = original
         elif dtype == tensor_pb2.DTYPE_STRING:
             declaration.slices.add(byte_size=self._add_strings(framework.to_numpy(tensor)))

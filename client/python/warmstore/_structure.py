@@ -6,7 +6,7 @@ A tensor's name is the keys that lead to it, joined by "/".
 import functools
 import sys
 from collections import namedtuple
-from collections.abc import Callable, Iterator, Mapping, MutableMapping, MutableSequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, MutableSequence
 from typing import Any
 
 import numpy as np
@@ -73,12 +73,12 @@ def check_depth(depth: int, name: str | None) -> None:
         raise InvalidArgumentError(f"{name!r} is nested over the limit of {MAX_DEPTH} levels")
 
 
-def flatten(state: object) -> tuple[list[tuple[str, Any]], Value | None]:
+def flatten(state: object) -> tuple[Iterable[tuple[str, Any]], Value | None]:
     """The named tensors, and their nesting unless it is one dict of tensors by name."""
     if isinstance(state, Mapping) and all(
         type(key) is str and is_tensor(value) for key, value in state.items()
     ):
-        return list(state.items()), None
+        return state.items(), None
     if is_tensor(state) or children_of(state) is None:
         raise InvalidArgumentError(
             f"state must be a dict, list or tuple of tensors, not {type(state).__name__}"
