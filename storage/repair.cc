@@ -27,17 +27,32 @@ absl::StatusOr<std::string> Mend(Store& store, const v1::VersionInfo& version,
   return fmt::format("{} is damaged; set it aside as {}", Quoted(damage.tensor()), RefOf(moved));
 }
 
+// Comes first, because a quarantine takes the data files of every version listed as damaged.
+absl::Status ReindexReadable(Store& store, v1::RepairResponse& response) {
+  WS_ASSIGN_OR_RETURN(const auto versions, store.List(""));
+  for (const v1::VersionInfo& version : versions) {
+    if (version.damage().empty()) continue;
+    WS_ASSIGN_OR_RETURN(const bool is_readable, store.Reindex(version));
+    if (!is_readable) continue;
+    v1::RepairResponse::Action& action = *response.add_actions();
+    action.set_ref(RefOf(version));
+    action.set_message("its manifest can be read again");
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<v1::RepairResponse> Repair(Store& store, Store::Proceed proceed) {
   const Store::Turn turn(store, "/repair");
+  v1::RepairResponse response;
+  WS_RETURN_IF_ERROR(ReindexReadable(store, response));
   WS_ASSIGN_OR_RETURN(const auto versions, store.List(""));
   WS_ASSIGN_OR_RETURN(const v1::VerifyResponse findings, Verify(store, "", proceed));
   // A version's manifest is checked first, so damage to a tensor wins.
   std::map<std::string, v1::Damage> worst;
   for (const v1::Damage& damage : findings.damage()) worst[damage.ref()] = damage;
 
-  v1::RepairResponse response;
   for (const v1::VersionInfo& version : versions) {
     if (!worst.contains(RefOf(version)) && version.damage().empty()) continue;
     v1::RepairResponse::Action& action = *response.add_actions();

@@ -14,7 +14,7 @@ using Versions = std::vector<v1::VersionInfo>;
 class HeldPolicy {
  public:
   HeldPolicy(Store& store, const std::string& bundle)
-      : turn_(store, bundle + "/policy"), store_(store), bundle_(bundle) {}
+      : turn_(HoldRetention(store, bundle)), store_(store), bundle_(bundle) {}
 
   absl::Status Load() {
     const std::string path = store_.folder().PolicyPath(bundle_);
@@ -107,6 +107,10 @@ absl::Status Check(const v1::Retention& rule) {
 }
 
 }  // namespace
+
+Store::Turn HoldRetention(Store& store, const std::string& bundle) {
+  return {store, bundle + "/policy"};
+}
 
 absl::StatusOr<v1::RetainResponse> Retain(Store& store, const v1::RetainRequest& request) {
   WS_ASSIGN_OR_RETURN(const Ref ref, Ref::Parse(request.ref()));

@@ -8,6 +8,9 @@
 
 namespace warmstore {
 
+// Holds off the retention of `bundle`, and changes to its rule and pins.
+Store::Turn HoldRetention(Store& store, const std::string& bundle);
+
 // Makes any change durable, and then applies the rule.
 absl::StatusOr<v1::RetainResponse> Retain(Store& store, const v1::RetainRequest& request);
 

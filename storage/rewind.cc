@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "storage/retention.h"
+
 namespace warmstore {
 namespace {
 
@@ -18,6 +20,22 @@ absl::StatusOr<Versions> MoveAll(Store& store, Versions versions, const std::str
   return versions;
 }
 
+// Or a restore that is refused half-way would leave the bundle with steps of two histories.
+absl::Status CheckStepsAreFree(Store& store, const Versions& versions, const std::string& bundle) {
+  WS_ASSIGN_OR_RETURN(const Versions present, store.List(bundle));
+  for (const v1::VersionInfo& version : versions) {
+    const auto occupant =
+        std::ranges::lower_bound(present, version.step(), {}, &v1::VersionInfo::step);
+    if (occupant == present.end() || occupant->step() != version.step() ||
+        IsSameCommit(*occupant, version)) {
+      continue;
+    }
+    return AlreadyExists("{} already exists, so nothing was restored; rewind or delete it first",
+                         RefOf(*occupant));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Versions> Rewind(Store& store, const std::string& ref) {
@@ -25,8 +43,9 @@ absl::StatusOr<Versions> Rewind(Store& store, const std::string& ref) {
   if (!kept.step || kept.is_set_aside()) {
     return InvalidArgument("rewinding needs a step of a bundle, as in {}@0", kept.home());
   }
-  // Every rank of a job may ask at once.
-  const Store::Turn turn(store, kept.name + "~");
+  // Every rank of a job may ask at once. And retention must not delete the step that is
+  // kept, for the sake of later ones that are on their way out.
+  const Store::Turn turn = HoldRetention(store, kept.name);
   WS_RETURN_IF_ERROR(store.Read(ref).status());
   WS_ASSIGN_OR_RETURN(Versions later, store.List(kept.name));
   std::erase_if(later, [&](const auto& version) { return version.step() <= *kept.step; });
@@ -40,11 +59,12 @@ absl::StatusOr<Versions> Restore(Store& store, const std::string& ref) {
     return InvalidArgument("{} is not set aside; such bundles are named like {}~1", ref,
                            aside.name);
   }
-  const Store::Turn turn(store, aside.home() + "~");
+  const Store::Turn turn = HoldRetention(store, aside.home());
   WS_RETURN_IF_ERROR(store.Read(ref).status());
   WS_ASSIGN_OR_RETURN(Versions versions, store.List(aside.name));
   std::erase_if(versions,
                 [&](const auto& version) { return aside.step && version.step() != *aside.step; });
+  WS_RETURN_IF_ERROR(CheckStepsAreFree(store, versions, aside.home()));
   return MoveAll(store, std::move(versions), aside.home());
 }
 

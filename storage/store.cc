@@ -13,6 +13,8 @@
 namespace warmstore {
 namespace {
 
+constexpr const char* kCompactionKey = "/compaction";
+
 int64_t NowMicros() {
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   return std::chrono::duration_cast<std::chrono::microseconds>(now).count();
@@ -31,6 +33,11 @@ absl::StatusOr<int64_t> ChooseStep(CatalogView catalog, const Ref& ref) {
 }
 
 }  // namespace
+
+bool IsSameCommit(const v1::VersionInfo& a, const v1::VersionInfo& b) {
+  return Ref{a.name()}.home() == Ref{b.name()}.home() && a.step() == b.step() &&
+         a.commit_time_micros() == b.commit_time_micros();
+}
 
 Store::Turn::Turn(Store& store, std::string key) : store_(store), key_(std::move(key)) {
   std::unique_lock lock(store_.mutex_);
@@ -187,6 +194,11 @@ absl::Status Store::Delete(std::string_view ref, const std::string& id) {
   return absl::OkStatus();
 }
 
+absl::Status Store::Compact(Proceed proceed) {
+  const Turn turn(*this, kCompactionKey);
+  return collector_.Compact(0.5, proceed);
+}
+
 absl::StatusOr<uint64_t> Store::Collect(Proceed proceed) {
   const auto data_bytes = [&]() -> absl::StatusOr<uint64_t> {
     WS_ASSIGN_OR_RETURN(const auto names, folder_->files().List(folder_->DataFolder()));
@@ -205,6 +217,8 @@ absl::StatusOr<uint64_t> Store::Collect(Proceed proceed) {
         "nothing is collected while the manifest of {} is damaged; run `warmstore repair`",
         RefOf(version));
   }
+  // Or Compact would take files off the list, and pass over those that are mostly in use.
+  const Turn turn(*this, kCompactionKey);
   WS_ASSIGN_OR_RETURN(const uint64_t before, data_bytes());
   WS_RETURN_IF_ERROR(collector_.Sweep());
   WS_RETURN_IF_ERROR(collector_.Compact(1.0 / 32, proceed));
@@ -219,7 +233,12 @@ absl::StatusOr<v1::VersionInfo> Store::Move(const v1::VersionInfo& version,
   // The id toggles, so that a repeated move finds its work done, and a move back restores it.
   std::string id = version.id();
   id[0] = static_cast<char>(~id[0]);
-  WS_ASSIGN_OR_RETURN(const auto earlier, catalog_->View().FindVersionById(id));
+  WS_ASSIGN_OR_RETURN(auto earlier, catalog_->View().FindVersionById(id));
+  // Clients choose ids, and may give one again to a step that they redo.
+  if (earlier && !IsSameCommit(earlier->version(), version)) {
+    earlier.reset();
+    id = RandomId();
+  }
   WS_ASSIGN_OR_RETURN(
       v1::VersionInfo moved,
       earlier ? earlier->version() : Publish({{bundle, version.step()}, id}, std::move(manifest)));
@@ -227,7 +246,21 @@ absl::StatusOr<v1::VersionInfo> Store::Move(const v1::VersionInfo& version,
   return moved;
 }
 
+absl::StatusOr<bool> Store::Reindex(const v1::VersionInfo& version) {
+  {
+    const Turn turn(*this, version.name());
+    WS_RETURN_IF_ERROR(CheckWritable());
+    const absl::StatusOr<stored::Manifest> manifest = ReadManifest(*folder_, version);
+    if (!manifest.ok()) return false;
+    WS_RETURN_IF_ERROR(catalog_->Add(*manifest));
+  }
+  WS_RETURN_IF_ERROR(collector_.Sweep());
+  return true;
+}
+
 absl::Status Store::Quarantine(const v1::VersionInfo& version) {
+  // Or there may be a manifest that the catalog lacks, whose files would look unaccounted for.
+  WS_RETURN_IF_ERROR(CheckWritable());
   FileSystem& files = folder_->files();
   const std::string damaged = folder_->DamagedFolder();
   WS_RETURN_IF_ERROR(files.CreateFolder(damaged));

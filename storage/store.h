@@ -27,6 +27,9 @@ struct VersionIdentity {
   std::string id;
 };
 
+// Whether one is the other, or a copy that Store::Move made of it.
+bool IsSameCommit(const v1::VersionInfo& a, const v1::VersionInfo& b);
+
 // Immutable versions of named bundles, in one folder. Thread-safe.
 class Store {
  public:
@@ -59,7 +62,7 @@ class Store {
 
   // Gives back space from data files that are at least half unused. For a
   // background thread. See Collector::Compact.
-  absl::Status Compact(Proceed proceed) { return collector_.Compact(0.5, proceed); }
+  absl::Status Compact(Proceed proceed);
   // Does all that it can, and returns the bytes freed.
   absl::StatusOr<uint64_t> Collect(Proceed proceed);
 
@@ -67,6 +70,9 @@ class Store {
   // it may be in both.
   absl::StatusOr<v1::VersionInfo> Move(const v1::VersionInfo& version, const std::string& bundle);
 
+  // Gives a version that is listed as damaged another chance. Returns whether its
+  // manifest can be read now.
+  absl::StatusOr<bool> Reindex(const v1::VersionInfo& version);
   // Moves a manifest that cannot be read to the folder for damaged files, after
   // every data file that no other version accounts for.
   absl::Status Quarantine(const v1::VersionInfo& version);

@@ -78,6 +78,8 @@ absl::Status Draft::DeclareRowUpdate(const v1::TensorDeclaration& declaration) {
 
 // It is kept in memory, to be merged with those of other ranks and of a base.
 absl::Status Draft::DeclareStructure(const v1::TensorDeclaration& declaration) {
+  // Nothing checks that its slices tile it, so more of them could pass the limit on its size.
+  if (declaration.slices_size() > 1) return InvalidArgument("the structure must be sent whole");
   std::string* encoding = &encoded_structures_.emplace_back();
   const auto keep = [&](const Box&) {
     return Route{false, [encoding](Bytes part) { *encoding += AsText(part); }};

@@ -18,6 +18,7 @@ Round::Round(Store& store, const v1::SaveRequest& first, std::unique_ptr<Version
       ref_{first.name(), first.step()},
       settings_(first.writer()),
       base_ref_(first.base()),
+      base_id_(base ? base->info().id() : ""),
       timeout_(settings_.timeout_seconds() > 0 ? settings_.timeout_seconds()
                                                : kUsualTimeoutSeconds),
       base_(std::move(base)) {}
@@ -28,6 +29,10 @@ absl::Status Round::CheckAgrees(const v1::SaveRequest& first) const {
     return InvalidArgument(
         "two processes are rank {} of the attempt {}; give each launch its own attempt",
         writer.rank(), Quoted(writer.attempt()));
+  }
+  if (first.base() == base_ref_ && !first.base_id().empty() && first.base_id() != base_id_) {
+    return InvalidArgument("ranks {} and {} found different versions as the base {}",
+                           settings_.rank(), writer.rank(), Quoted(base_ref_));
   }
   if (writer.world_size() == settings_.world_size() && first.base() == base_ref_)
     return absl::OkStatus();

@@ -62,6 +62,7 @@ class Round {
   const Ref ref_;
   const v1::Writer settings_;
   const std::string base_ref_;
+  const std::string base_id_;
   const std::chrono::duration<double> timeout_;
   std::unique_ptr<VersionReader> base_;
 

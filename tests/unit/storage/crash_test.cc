@@ -1,6 +1,9 @@
 // The crash sweep: every scenario meets every mishap at every one of its I/O calls.
 #include <fnmatch.h>
 
+#include "storage/repair.h"
+#include "storage/retention.h"
+#include "storage/rewind.h"
 #include "tensor/random_id.h"
 #include "tests/unit/storage/modelled_store.h"
 #include "tests/unit/testing.h"
@@ -26,6 +29,110 @@ void TwoVersions(ModelledStore& s) {
 }
 
 const std::string kId(kIdBytes, 'i');
+
+void SaveOnThreeRanks(ModelledStore& s) {
+  s.Change({{"a@2", SmallVersion(3)}}, [](Store& store) {
+    return SaveByRanks(store, DealToRanks("a@2", SmallVersion(3), 3, 1));
+  });
+}
+
+// The first update is large enough that the second writes the table anew.
+void UpdateRowsTwice(ModelledStore& s) {
+  Dice dice(0);
+  Version version = SmallVersion(2);
+  for (const int step : {2, 3}) {
+    Increment increment;
+    increment.UpdateRows(version, "table", {0, step}, dice);
+    version = increment.AppliedTo(version);
+    const std::string ref = fmt::format("a@{}", step);
+    const std::string base = fmt::format("a@{}", step - 1);
+    const auto save = [&](Store& store) { return SaveIncrement(store, ref, base, increment); };
+    if (!s.Change({{ref, version}}, save)) return;
+    s.Delete(base);
+  }
+}
+
+void RewindAndRestore(ModelledStore& s) {
+  s.Promise([&s] {
+    return s.Lists("a@1") || s.Lists("a~1@1") ? GoOn() : Internal("a@1 is in neither bundle");
+  });
+  if (!s.Change({{"a@1", std::nullopt}, {"a~1@1", SmallVersion(2)}},
+                [](Store& store) { return Rewind(store, "a@0").status(); })) {
+    return;
+  }
+  s.Change({{"a@1", SmallVersion(2)}, {"a~1@1", std::nullopt}},
+           [](Store& store) { return Restore(store, "a~1").status(); });
+}
+
+void PinOneAndKeepTheLast(ModelledStore& s) {
+  v1::RetainRequest request;
+  const auto retain = [&](Store& store) { return Retain(store, request).status(); };
+  request.set_ref("a@0");
+  request.set_pinned(true);
+  if (!s.Change({}, retain)) return;
+  s.Promise([&s] {
+    return absl::IsFailedPrecondition(DeleteUnlessPinned(s.store(), "a@0", ""))
+               ? GoOn()
+               : Internal("a@0 has lost its pin");
+  });
+  request.set_ref("a");
+  request.mutable_retention()->set_keep_last(1);
+  if (!s.Change({}, retain)) return;
+  // A commit does not say whether its retention went well, but a later call does.
+  s.Allow({{"a@1", std::nullopt}});
+  if (!s.Save("a@2", SmallVersion(3))) return;
+  s.Change({{"a@1", std::nullopt}}, [](Store& store) { return ApplyRetention(store, "a"); });
+}
+
+void TwoVersionsThatShareAFile(ModelledStore& s) {
+  s.Reopen();
+  s.Save("a@0", SmallVersion(1));
+  const Increment increment = {{{"table", SmallVersion(2).at("table")}}};
+  s.Change({{"a@1", increment.AppliedTo(SmallVersion(1))}},
+           [&](Store& store) { return SaveIncrement(store, "a@1", "a@0", increment); });
+}
+
+void DeleteAndCompact(ModelledStore& s) {
+  s.Delete("a@0");
+  s.Change({}, [](Store& store) {
+    WS_ASSIGN_OR_RETURN(const uint64_t freed, store.Collect([] { return GoOn(); }));
+    return freed > 0 ? GoOn() : Internal("nothing was compacted");
+  });
+}
+
+absl::Status RepairAll(Store& store) {
+  return Repair(store, [] { return GoOn(); }).status();
+}
+
+void DamageData(ModelledStore& s) {
+  TwoVersions(s);
+  s.Damage("a@1", ModelledStore::Part::kData);
+  s.Promise([&s] {
+    return s.Lists("a@1") || s.Lists("a~damaged1@1") ? GoOn() : Internal("a@1 was deleted");
+  });
+}
+
+void DamageAManifest(ModelledStore& s) {
+  TwoVersions(s);
+  s.Damage("a@1", ModelledStore::Part::kManifest);
+}
+
+void DamageAManifestAndLoseTheCatalog(ModelledStore& s) {
+  s.Reopen();
+  s.Save("a@1", SmallVersion(2));
+  const std::string data = s.disk().Snapshot(s.kRoot + "/data").begin()->second;
+  s.Save("a@0", SmallVersion(1));
+  s.Damage("a@1", ModelledStore::Part::kManifest);
+  s.Close();
+  s.disk().Restore(s.kRoot + "/catalog", {});
+  s.Reopen();
+  s.Promise([&s, data] {
+    for (const auto& [path, bytes] : s.disk().Snapshot(s.kRoot + "/damaged")) {
+      if (bytes == data) return GoOn();
+    }
+    return s.Lists("a@1") ? GoOn() : Internal("the data of a@1 was not kept");
+  });
+}
 
 const Scenario kScenarios[] = {
     {"FirstOpen", Nothing, Reopen},
@@ -94,6 +201,19 @@ const Scenario kScenarios[] = {
        s.disk().FlipBits(s.kRoot + "/catalog/CURRENT", 0, 1);
      },
      Reopen},
+    {"CommitOfThreeRanks", TwoVersions, SaveOnThreeRanks},
+    {"IncrementalSavesThatFold", TwoVersions, UpdateRowsTwice},
+    {"RewindAndRestore", TwoVersions, RewindAndRestore},
+    {"Retention", TwoVersions, PinOneAndKeepTheLast},
+    {"Compaction", TwoVersionsThatShareAFile, DeleteAndCompact},
+    {"RepairOfData", DamageData,
+     [](ModelledStore& s) {
+       s.Change({{"a@1", std::nullopt}, {"a~damaged1@1", s.kDamaged}}, RepairAll);
+     }},
+    {"RepairOfAManifestFromTheCatalog", DamageAManifest,
+     [](ModelledStore& s) { s.Change({{"a@1", SmallVersion(2)}}, RepairAll); }},
+    {"RepairOfAManifestWithoutTheCatalog", DamageAManifestAndLoseTheCatalog,
+     [](ModelledStore& s) { s.Change({{"a@1", std::nullopt}}, RepairAll); }},
 };
 
 struct Mishap {
@@ -172,13 +292,17 @@ const std::pair<const char*, std::string_view> kSyncs[] = {
     {"/disk after *", "FirstOpen"},
     {"*/FORMAT.new after *", "FirstOpen"},
     {"*/store after * */FORMAT", "FirstOpen"},
-    {"*/store after CreateFolder *", "FirstOpen"},
+    {"*/store after CreateFolder */scratch", "FirstOpen"},
     {"*/manifests after * */scratch*", "Delete"},  // At start-up.
     {"*/data/* after Append *", "Save"},
     {"*/data after *", "Save"},
     {"*/scratch/* after Append *", "Save"},
     {"*/manifests after Publish *", "Save"},
     {"*/manifests after Remove */manifests/*", "Delete"},
+    {"*/policies after *", "Retention"},
+    {"*/manifests after Rename *", "RepairOfAManifestFromTheCatalog"},
+    {"*/store after CreateFolder */damaged", "RepairOfAManifestWithoutTheCatalog"},
+    {"*/damaged after Rename *", "RepairOfAManifestWithoutTheCatalog"},
 };
 constexpr const char* kLevelDbSyncs = "*/catalog/* after *";
 

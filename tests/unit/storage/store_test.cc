@@ -1,19 +1,10 @@
-// The store against its model: random histories, damaged files and many threads.
-#include <atomic>
+// The store against its model: random histories and damaged files.
 #include <set>
-#include <thread>
 
 #include "storage/tensor_reader.h"
 #include "storage/verify.h"
 #include "tests/unit/storage/modelled_store.h"
 #include "tests/unit/testing.h"
-
-// The system's LevelDB is not instrumented, so TSan sees its memtable's memcpy and
-// memcmp, but not the atomics that order them.
-// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
-extern "C" [[gnu::visibility("default")]] const char* __tsan_default_suppressions() {
-  return "race:libleveldb.so";
-}
 
 namespace warmstore {
 namespace {
@@ -64,6 +55,49 @@ void CheckSelections(VersionReader& reader, const Version& version, Dice& dice) 
   }
 }
 
+// Replaces some tensors, and updates some rows of those tables that can take it.
+Increment AnyIncrement(const Version& base, Dice& dice) {
+  Increment increment;
+  for (const auto& [name, array] : base) {
+    if (dice.OneIn(4)) {
+      increment.given[name] = AnyArray(dice);
+    } else if (!array.shape.empty() && IsFixedWidth(array.dtype) && !IsPacked(array.dtype)) {
+      const int64_t odds = 1 + dice.Below(20);
+      std::vector<int64_t> ids;
+      for (int64_t row = 0; row < array.shape[0]; ++row) {
+        if (dice.OneIn(odds)) ids.push_back(row);
+      }
+      increment.UpdateRows(base, name, ids, dice);
+    }
+  }
+  if (dice.OneIn(4)) increment.given.emplace(fmt::format("new{}", base.size()), AnyArray(dice));
+  return increment;
+}
+
+// Saves whole, on several ranks or on a random base, and returns what `ref` then holds.
+Version SaveInAnyWay(ModelledStore& s, const std::string& ref,
+                     const std::map<std::string, Version>& live, Dice& dice) {
+  Version version;
+  if (!live.empty() && !dice.OneIn(3)) {
+    const auto base = std::next(live.begin(), dice.Below(live.size()));
+    const Increment increment = AnyIncrement(base->second, dice);
+    version = increment.AppliedTo(base->second);
+    s.Change({{ref, version}}, [&](Store& store) {
+      return SaveIncrement(store, ref, base->first, increment, dice.Bits());
+    });
+    return version;
+  }
+  for (int64_t i = dice.Below(4); i > 0; --i) version[std::string(i, 't')] = AnyArray(dice);
+  if (const int ranks = static_cast<int>(dice.Below(4)); ranks > 0 && dice.OneIn(2)) {
+    s.Change({{ref, version}}, [&](Store& store) {
+      return SaveByRanks(store, DealToRanks(ref, version, ranks, dice.Bits()));
+    });
+  } else {
+    s.Save(ref, version);
+  }
+  return version;
+}
+
 TEST(Store, AgreesWithTheModelThroughRandomHistories) {
   for (int seed = 0; seed < 25; ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
@@ -71,7 +105,7 @@ TEST(Store, AgreesWithTheModelThroughRandomHistories) {
     ModelledStore s;
     std::map<std::string, Version> live;
     s.Reopen();
-    for (int turn = 0; turn < 40; ++turn) {
+    for (int turn = 0; turn < 60; ++turn) {
       const char* const name = dice.OneIn(2) ? "a" : "a.b";
       const std::string ref = fmt::format("{}@{}", name, 255 * dice.Below(3));
       if (dice.OneIn(8)) {
@@ -80,15 +114,16 @@ TEST(Store, AgreesWithTheModelThroughRandomHistories) {
         ASSERT_OK(s.ReopenAndCheck());
       } else if (!live.contains(ref)) {
         EXPECT_THAT(s.store().Read(ref), FailsWith(kNotFound, ""));
-        Version& version = live[ref];
-        for (int64_t i = dice.Below(4); i > 0; --i) version[std::string(i, 't')] = AnyArray(dice);
-        s.Save(ref, version);
+        live.emplace(ref, SaveInAnyWay(s, ref, live, dice));
       } else {
         EXPECT_THAT(SaveVersion(s.store(), ref, {}, 0), FailsWith(kAlreadyExists, ref));
         absl::StatusOr<VersionReader> reader = s.store().Read(ref);
         ASSERT_OK(reader);
-        const bool deletes = dice.OneIn(3);
+        const bool deletes = dice.OneIn(2);
         if (deletes) s.Delete(ref);  // From under the reader.
+        if (dice.OneIn(2)) {
+          ASSERT_OK(s.store().Collect([] { return GoOn(); }));
+        }
         ASSERT_NO_FATAL_FAILURE(CheckSelections(*reader, live[ref], dice));
         if (deletes) live.erase(ref);
       }
@@ -97,6 +132,27 @@ TEST(Store, AgreesWithTheModelThroughRandomHistories) {
     }
     ASSERT_OK(s.CheckVersions());
   }
+}
+
+TEST(Store, MergesALongChainOfSmallPatches) {
+  Dice dice(0);
+  Version version = {{"table", ModelArray::Random(DType::kFloat32, {3000, 4}, dice)}};
+  ModelledStore s;
+  s.Reopen();
+  s.Save("a@0", version);
+  for (int step = 1; step <= 130; ++step) {
+    Increment increment;
+    increment.UpdateRows(version, "table", {dice.Below(20), 20 + dice.Below(2980)}, dice);
+    version = increment.AppliedTo(version);
+    ASSERT_OK(SaveIncrement(s.store(), "a", "a", increment));
+    ASSERT_OK(s.store().Delete(fmt::format("a@{}", step - 1)));
+    if (step % 10 != 0) continue;
+    ASSERT_OK(s.store().Collect([] { return GoOn(); }));
+    VersionReader reader = s.store().Read("a").value();
+    ASSERT_LE(reader.FindTensor("table", v1::KIND_ARRAY)->patches_size(), 60);
+    ASSERT_TRUE(ReadVersion(reader).value() == version);
+  }
+  EXPECT_OK(s.CheckNoOrphans());
 }
 
 TEST(Store, OpensOnARealDiskUnderFoldersThatDoNotExistYet) {
@@ -297,47 +353,6 @@ TEST(Catalog, IsRebuiltWhenChangesAreMissingFromTheMiddleOfItsHistory) {
   all_data.insert(data.begin(), data.end());
   s.disk().Restore(kData, all_data);
   EXPECT_OK(s.ReopenAndCheck());
-}
-
-TEST(Store, ServesWholeVersionsWhileOtherThreadsSaveAndDelete) {
-  ModelledStore s;
-  s.Reopen();
-  ASSERT_OK(s.TakeError());
-  Store& store = s.store();
-  const std::vector<Version> versions = {SmallVersion(0), SmallVersion(1), SmallVersion(2)};
-  std::atomic<int> saved = 0;
-  std::atomic<int> deleted = 0;
-  const auto work = [&](int seed) {
-    Dice dice(seed);
-    for (int turn = 0; turn < 400; ++turn) {
-      const int64_t step = dice.Below(3);
-      const std::string ref = fmt::format("{}@{}", dice.OneIn(2) ? "a" : "b", step);
-      if (dice.OneIn(3)) {
-        const absl::Status status = SaveVersion(store, ref, versions[step], dice.Bits());
-        saved += status.ok();
-        EXPECT_TRUE(status.ok() || absl::IsAlreadyExists(status)) << status;
-      } else if (dice.OneIn(3)) {
-        const absl::Status status = store.Delete(ref);
-        deleted += status.ok();
-        EXPECT_TRUE(status.ok() || absl::IsNotFound(status)) << status;
-      } else if (absl::StatusOr<VersionReader> reader = store.Read(ref); reader.ok()) {
-        std::this_thread::yield();
-        const absl::StatusOr<Version> found = ReadVersion(*reader);
-        EXPECT_TRUE(found.ok() && *found == versions[step]) << found.status();
-      } else {
-        EXPECT_EQ(reader.status().code(), kNotFound);
-      }
-    }
-    for (int i = 0; i < 10; ++i) EXPECT_OK(SaveVersion(store, "counted", versions[0], i));
-  };
-  std::vector<std::thread> threads;
-  for (int seed = 0; seed < 4; ++seed) threads.emplace_back(work, seed);
-  for (std::thread& thread : threads) thread.join();
-
-  EXPECT_GT(deleted, 0);
-  EXPECT_EQ(store.List("")->size(), saved - deleted + 40);
-  EXPECT_EQ(store.List("counted")->back().step(), 39);
-  EXPECT_OK(s.CheckNoOrphans());
 }
 
 }  // namespace
