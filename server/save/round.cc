@@ -11,6 +11,10 @@ namespace {
 constexpr double kUsualTimeoutSeconds = 600;
 constexpr std::chrono::milliseconds kPollInterval(100);
 
+// Copies of a Status share a count that the system's Abseil lowers where TSan cannot
+// see it, so each thread gets its own.
+absl::Status Unshared(const absl::Status& error) { return {error.code(), error.message()}; }
+
 }  // namespace
 
 Round::Round(Store& store, const v1::SaveRequest& first, std::unique_ptr<VersionReader> base)
@@ -56,7 +60,7 @@ absl::Status Round::Join(const v1::SaveRequest& first) {
     return absl::OkStatus();
   }
   ended_.wait(lock, [&] { return outcome_.has_value(); });
-  return outcome_->ok() ? agrees : outcome_->status();
+  return outcome_->ok() ? agrees : Unshared(outcome_->status());
 }
 
 absl::Status Round::Use(int rank, absl::FunctionRef<absl::Status(Draft&)> use) {
@@ -149,7 +153,7 @@ absl::StatusOr<v1::VersionInfo> Round::Wait(Store::Proceed proceed) {
     Fail(absl::DeadlineExceededError(message));
     lock.lock();
   }
-  return *outcome_;
+  return outcome_->ok() ? *outcome_ : Unshared(outcome_->status());
 }
 
 std::string Round::ListUnfinished() const {
