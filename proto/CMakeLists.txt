@@ -1,4 +1,4 @@
 warmstore_library(proto PUBLIC warmstore::tensor)
 warmstore_add_messages(warmstore_proto
-  warmstore_bundle warmstore_remap warmstore_tensor warmstore_upkeep warmstore_vocabulary
-  warmstore_warm_start)
+  warmstore_bundle warmstore_dataset warmstore_remap warmstore_tensor warmstore_upkeep
+  warmstore_vocabulary warmstore_warm_start)

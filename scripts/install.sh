@@ -2,8 +2,8 @@
 
 system_packages=(
   ccache cmake g++ ninja-build pkg-config python3-dev python3-venv
-  libabsl-dev libc-ares-dev libcli11-dev libfmt-dev libgmock-dev libgrpc++-dev libgrpc-dev
-  libgtest-dev libhwy-dev libisal-dev libleveldb-dev libprotobuf-dev libre2-dev libsimdjson-dev
+  libabsl-dev libc-ares-dev libcli11-dev libfarmhash-dev libfmt-dev libgmock-dev libgrpc++-dev
+  libgrpc-dev libgtest-dev libhwy-dev libisal-dev libleveldb-dev libprotobuf-dev libre2-dev libsimdjson-dev
   libsnappy-dev libspdlog-dev libssl-dev libxxhash-dev nlohmann-json3-dev protobuf-compiler
   protobuf-compiler-grpc zlib1g-dev
 )

@@ -12,8 +12,16 @@ warmstore_library(logic
   PUBLIC warmstore::storage
   PRIVATE PkgConfig::xxhash re2::re2 warmstore::json warmstore::wire)
 
+warmstore_library(datasets
+  SOURCES dataset/data_root.cc dataset/deal.cc dataset/dealer.cc dataset/element_writer.cc
+          dataset/exchanges.cc dataset/feed.cc dataset/groups.cc dataset/iteration.cc
+          dataset/server_environment.cc dataset/snapshot.cc
+  PUBLIC warmstore::logic warmstore::pipeline
+  PRIVATE ${farmhash})
+warmstore_add_messages(warmstore_datasets dataset/iterator_format)
+
 warmstore_library(server
-  SOURCES rpc/bundle_service.cc rpc/call.cc rpc/grpc_server.cc rpc/listen_address.cc
-          rpc/remap_service.cc rpc/upkeep_service.cc serve.cc
-  PRIVATE warmstore::logic warmstore::wire gRPC::grpc++ gRPC::grpc++_reflection OpenSSL::Crypto
+  SOURCES rpc/bundle_service.cc rpc/call.cc rpc/dataset_service.cc rpc/grpc_server.cc
+          rpc/listen_address.cc rpc/remap_service.cc rpc/upkeep_service.cc serve.cc
+  PRIVATE warmstore::datasets gRPC::grpc++ gRPC::grpc++_reflection OpenSSL::Crypto
           spdlog::spdlog)

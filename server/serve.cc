@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "absl/cleanup/cleanup.h"
+#include "server/dataset/iteration.h"
 #include "server/rpc/grpc_server.h"
 #include "wire/rendezvous.h"
 #include "wire/token.h"
@@ -66,17 +67,22 @@ absl::Status RedirectOutputTo(const std::filesystem::path& path) {
   return absl::OkStatus();
 }
 
-void CompactUntilStopped(const std::stop_token& stop, Store& store) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any never;
-  while (
-      !never.wait_for(lock, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); })) {
-    const absl::Status status = store.Compact(
-        [&] { return stop.stop_requested() ? Cancelled("stopping") : absl::OkStatus(); });
-    if (!status.ok() && !absl::IsCancelled(status))
-      spdlog::warn("cannot compact: {}", MessageOf(status));
-  }
+std::jthread EverySecond(std::function<void(const std::stop_token&)> work) {
+  return std::jthread([work = std::move(work)](const std::stop_token& stop) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any never;
+    while (
+        !never.wait_for(lock, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); }))
+      work(stop);
+  });
+}
+
+void Compact(Store& store, const std::stop_token& stop) {
+  const absl::Status status = store.Compact(
+      [&] { return stop.stop_requested() ? Cancelled("stopping") : absl::OkStatus(); });
+  if (!status.ok() && !absl::IsCancelled(status))
+    spdlog::warn("cannot compact: {}", MessageOf(status));
 }
 
 absl::Status ServeAt(const ServeOptions& options, const std::string& address,
@@ -84,19 +90,29 @@ absl::Status ServeAt(const ServeOptions& options, const std::string& address,
   const sigset_t stop_signals = HoldStopSignals();
   // Declared first, so that it is withdrawn only once the store is closed.
   std::optional<LockFile> announcement;
+  WS_ASSIGN_OR_RETURN(const DataRoot data_root, DataRoot::At(options.data_root));
   const bool is_throwaway =
       options.is_private &&
       std::filesystem::path(options.store).filename().native().starts_with(kThrowawayPrefix);
   WS_ASSIGN_OR_RETURN(
       const std::unique_ptr<Store> store,
       Store::Open(options.store, is_throwaway ? ThrowawayFileSystem() : LocalFileSystem()));
-  const std::jthread compactor(CompactUntilStopped, std::ref(*store));
-  ServerState state{*store};
+  Datasets datasets(
+      *store, data_root,
+      {options.iterator_memory, options.iterator_idle_seconds, options.snapshot_spacing});
+  const std::jthread compactor =
+      EverySecond([&](const std::stop_token& stop) { Compact(*store, stop); });
+  const std::jthread sweeper = EverySecond([&](const std::stop_token&) {
+    datasets.groups.Expire();
+    datasets.exchanges.Expire();
+  });
+  ServerState state{*store, datasets};
   WS_ASSIGN_OR_RETURN(const auto server, GrpcServer::Start(state, address, token));
 
   const Rendezvous rendezvous(options.store);
-  WS_ASSIGN_OR_RETURN(LockFile announced,
-                      rendezvous.Announce({server->address(), options.is_private ? token : ""}));
+  WS_ASSIGN_OR_RETURN(
+      LockFile announced,
+      rendezvous.Announce({server->address(), options.is_private ? token : "", data_root.path()}));
   announcement.emplace(std::move(announced));
   fmt::print("listening on {}\n", server->address());
   std::fflush(stdout);

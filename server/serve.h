@@ -10,6 +10,10 @@ namespace warmstore {
 struct ServeOptions {
   std::string store;
   std::string listen = "127.0.0.1:7070";
+  std::string data_root;
+  size_t iterator_memory = size_t{1} << 30;
+  double iterator_idle_seconds = 600;
+  double snapshot_spacing = 1;
   // Detaches, listens on a socket of its own with a token of its own, and ends
   // with the store's last user. See wire/rendezvous.h.
   bool is_private = false;

@@ -32,6 +32,20 @@ class ByteSink {
   }
 };
 
+// Appends to a string.
+class TextSink final : public ByteSink {
+ public:
+  explicit TextSink(std::string& out) : out_(out) {}
+
+  absl::StatusOr<MutableBytes> Extend(size_t size) override {
+    out_.resize(out_.size() + size);
+    return AsMutableBytes(out_).last(size);
+  }
+
+ private:
+  std::string& out_;
+};
+
 // Takes the bytes of one result in any order.
 class RunSink {
  public:

@@ -23,8 +23,9 @@ def _own_settings(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    """Shared by all tests, each of which keeps to its own `name`."""
-    with Server(tmp_path_factory.mktemp("store")) as running:
+    """Shared by all tests, each of which keeps to its own `name`. It can read each `tmp_path`."""
+    data_root = tmp_path_factory.getbasetemp()
+    with Server(tmp_path_factory.mktemp("store"), "--data-root", data_root) as running:
         yield running
         assert running.stop() == 0
 
@@ -37,7 +38,7 @@ def client(server):
 
 @pytest.fixture
 def own_server(tmp_path):
-    with Server(tmp_path / "store") as running:
+    with Server(tmp_path / "store", "--data-root", tmp_path) as running:
         yield running
         for file in running.stored_files():  # Some are large, and pytest keeps old folders.
             file.unlink(missing_ok=True)

@@ -24,7 +24,7 @@ struct RunTable {
 };
 
 // Packs bytes into frames, and sends each when it is full. Use it as one kind
-// of sink only: a ByteSink for a request, a RunSink for a response.
+// of sink only: a ByteSink for bytes in order, a RunSink for bytes in any.
 class FrameWriter final : public ByteSink, public RunSink {
  public:
   explicit FrameWriter(MessageStream& stream) : stream_(stream) {}

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "absl/strings/str_split.h"
 #include "tensor/errors.h"
 
 namespace warmstore {
@@ -9,7 +10,8 @@ namespace warmstore {
 absl::StatusOr<LockFile> Rendezvous::Announce(const Announcement& announcement) const {
   WS_ASSIGN_OR_RETURN(LockFile file, Open("address"));
   // Written before it is locked, so that whoever sees the lock can read it whole.
-  WS_RETURN_IF_ERROR(file.Write(announcement.address + "\n" + announcement.private_token));
+  WS_RETURN_IF_ERROR(file.Write(announcement.address + '\0' + announcement.private_token + '\0' +
+                                announcement.data_root));
   WS_RETURN_IF_ERROR(file.Set(LockFile::Mode::kExclusive));
   return file;
 }
@@ -18,8 +20,9 @@ absl::StatusOr<std::optional<Announcement>> Rendezvous::FindServer() const {
   WS_ASSIGN_OR_RETURN(const LockFile file, Open("address"));
   if (file.HeldByOthers() == LockFile::Mode::kUnlocked) return std::nullopt;
   WS_ASSIGN_OR_RETURN(const std::string text, file.Read());
-  const size_t line_end = text.rfind('\n');
-  return Announcement{text.substr(0, line_end), text.substr(line_end + 1)};
+  std::vector<std::string> parts = absl::StrSplit(text, '\0');
+  parts.resize(3);
+  return Announcement{parts[0], parts[1], parts[2]};
 }
 
 absl::StatusOr<LockFile> Rendezvous::Open(const char* name) const {

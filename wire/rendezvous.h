@@ -17,6 +17,7 @@ inline constexpr const char* kThrowawayPrefix = ".warmstore-scratch-";
 struct Announcement {
   std::string address;
   std::string private_token;  // Empty unless the server is private.
+  std::string data_root;
 };
 
 class Rendezvous {

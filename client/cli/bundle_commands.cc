@@ -1,3 +1,5 @@
+#include <set>
+
 #include "client/cli/commands.h"
 #include "client/cli/json_output.h"
 #include "client/cli/terminal.h"
@@ -18,9 +20,19 @@ Json MetadataOf(const v1::ShowResponse& shown) {
   return metadata;
 }
 
+std::set<std::string> IteratorsOf(const v1::ShowResponse& shown) {
+  std::set<std::string> names;
+  for (const v1::TensorInfo& part : shown.tensors()) {
+    if (part.kind() == v1::KIND_ITERATOR)
+      names.insert(part.name().substr(0, part.name().find('/')));
+  }
+  return names;
+}
+
 void PrintAsJson(const v1::ShowResponse& shown) {
   Json json = ToJson(shown.version());
   json["metadata"] = MetadataOf(shown);
+  json["iterators"] = IteratorsOf(shown);
   for (const auto& [kind, key] :
        {std::pair(v1::KIND_ARRAY, "tensors"), std::pair(v1::KIND_VOCABULARY, "vocabularies"),
         std::pair(v1::KIND_FILE, "files")}) {
@@ -35,6 +47,7 @@ void PrintAsJson(const v1::ShowResponse& shown) {
 void PrintAsText(const v1::ShowResponse& shown) {
   fmt::print("{}, committed {}\n", Summary(shown.version()), CommitTimeOf(shown.version()));
   if (!shown.metadata().empty()) fmt::print("metadata: {}\n", ToText(MetadataOf(shown)));
+  for (const std::string& name : IteratorsOf(shown)) fmt::print("iterator {}\n", Quoted(name));
   Table table = {{"TENSOR", "DTYPE", "SHAPE", "SIZE", "STORED"}};
   for (const v1::TensorInfo& tensor : shown.tensors()) {
     if (tensor.kind() == v1::KIND_VOCABULARY) {

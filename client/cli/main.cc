@@ -72,6 +72,23 @@ class CommandLine {
     serve.add_option("--store", serve_.store, "The store's folder, made if missing")->required();
     serve.add_option("--listen", serve_.listen, "HOST:PORT (port 0 picks one) or unix:PATH")
         ->capture_default_str();
+    serve.add_option("--data-root", serve_.data_root, "The only folder that pipelines may read");
+    serve
+        .add_option("--iterator-memory", serve_.iterator_memory,
+                    "The most that one pipeline's buffers hold")
+        ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true))
+        ->check(CLI::Range(size_t{1} << 20, size_t{1} << 50).description(""))
+        ->default_str("1GiB");
+    serve
+        .add_option("--iterator-idle", serve_.iterator_idle_seconds,
+                    "Drop an iterator that is not read for this many seconds")
+        ->check(CLI::PositiveNumber.description(""))
+        ->capture_default_str();
+    serve
+        .add_option("--snapshot-spacing", serve_.snapshot_spacing,
+                    "Scales the work between an iterator's snapshots, which a restore redoes")
+        ->check(CLI::NonNegativeNumber.description(""))
+        ->capture_default_str();
     serve.add_flag("--private", serve_.is_private)->group("");
     serve.callback([&] { action_ = [&] { return Serve(serve_); }; });
   }

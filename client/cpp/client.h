@@ -11,6 +11,8 @@
 #include <vector>
 
 #include "client/cpp/checkpoint_output.h"
+#include "client/cpp/dataset.h"
+#include "client/cpp/iterator.h"
 #include "client/cpp/tensor.h"
 #include "client/formats/model_folder.h"
 #include "client/transport/connection.h"
@@ -39,6 +41,7 @@ struct SaveOptions {
   Progress progress;
   std::string base;  // A ref from which to inherit what is not given.
   std::vector<UpdatedRows> row_updates;
+  std::map<std::string, std::string> iterators;  // States by name.
 };
 
 // One rank's part of a version. Destroying it before Commit fails every rank.
@@ -47,6 +50,7 @@ class Writer {
   // Sends tensors, or this rank's slices of them, whose memory is then free again.
   absl::Status Put(std::span<const TensorSource> tensors,
                    std::span<const UpdatedRows> row_updates = {});
+  absl::Status PutIterator(const std::string& name, const std::string& state);
   // Waits until every rank has finished and the version is durable.
   absl::StatusOr<v1::VersionInfo> Commit();
 
@@ -171,6 +175,12 @@ class Client {
   // Takes all but the remaps and their vocabularies from `request`.
   absl::StatusOr<v1::WarmStartResponse> WarmStart(v1::WarmStartRequest request,
                                                   std::span<const RemapArgument> remaps) const;
+
+  // Takes all but the pipeline and the states from `options`.
+  absl::StatusOr<data::Iterator> Iterate(const data::Dataset& dataset,
+                                         v1::IterateRequest options = {},
+                                         std::span<const std::string_view> states = {}) const;
+  absl::StatusOr<v1::ExchangeResponse> Exchange(const v1::ExchangeRequest& request) const;
 
  private:
   class Fetcher;

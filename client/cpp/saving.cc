@@ -7,7 +7,7 @@
 namespace warmstore {
 namespace {
 
-TensorSource AsTensor(const std::string& name, const std::string& contents) {
+TensorSource AsTensor(const std::string& name, std::string_view contents) {
   return WholeTensor(name, DType::kUint8, {std::ssize(contents)}, AsBytes(contents));
 }
 
@@ -24,16 +24,24 @@ v1::TensorDeclaration Declare(const TensorSource& tensor, v1::TensorKind kind) {
 }
 
 // The messages and payloads for some of a version's contents, which it borrows.
-Request RequestFor(v1::SaveRequest first, std::span<const TensorSource> tensors,
-                   const SaveOptions& options) {
+absl::StatusOr<Request> RequestFor(v1::SaveRequest first, std::span<const TensorSource> tensors,
+                                   const SaveOptions& options) {
   BatchedRequest declarations(std::move(first));
-  std::vector<TensorSource> small;  // Files and row updates, in the order of their bytes.
+  std::vector<TensorSource>
+      small;  // Files, iterators and row updates, in the order of their bytes.
   for (const TensorSource& tensor : tensors) {
     declarations.Add(&v1::SaveRequest::mutable_tensors, Declare(tensor, v1::KIND_ARRAY));
   }
   for (const auto& [name, contents] : options.files) {
     declarations.Add(&v1::SaveRequest::mutable_tensors,
                      Declare(small.emplace_back(AsTensor(name, contents)), v1::KIND_FILE));
+  }
+  for (const auto& [iterator, state] : options.iterators) {
+    WS_ASSIGN_OR_RETURN(const auto parts, StoredParts(iterator, state));
+    for (const auto& [name, contents] : parts) {
+      declarations.Add(&v1::SaveRequest::mutable_tensors,
+                       Declare(small.emplace_back(AsTensor(name, contents)), v1::KIND_ITERATOR));
+    }
   }
   for (const UpdatedRows& update : options.row_updates) {
     v1::TensorDeclaration declaration;
@@ -71,6 +79,12 @@ Request RequestFor(v1::SaveRequest first, std::span<const TensorSource> tensors,
   return request;
 }
 
+absl::Status Send(OpenCall& call, std::span<const TensorSource> tensors,
+                  const SaveOptions& options) {
+  WS_ASSIGN_OR_RETURN(const Request request, RequestFor({}, tensors, options));
+  return call.Send(request);
+}
+
 std::string CommitMessage() {
   v1::SaveRequest last;
   last.set_commit(true);
@@ -98,7 +112,7 @@ absl::StatusOr<v1::VersionInfo> Client::Save(const std::string& name,
                                              std::span<const TensorSource> tensors,
                                              const SaveOptions& options) const {
   WS_ASSIGN_OR_RETURN(v1::SaveRequest first, FirstMessage(name, options));
-  Request request = RequestFor(std::move(first), tensors, options);
+  WS_ASSIGN_OR_RETURN(Request request, RequestFor(std::move(first), tensors, options));
   request.AddMessage(CommitMessage());
   WS_ASSIGN_OR_RETURN(const auto response, Call<v1::SaveResponse>("BundleService/Save", request));
   return response.version();
@@ -110,15 +124,18 @@ absl::StatusOr<Writer> Client::StartWriter(const std::string& name, const v1::Wr
   *first.mutable_writer() = rank;
   WS_ASSIGN_OR_RETURN(OpenCall call, connection_->Begin("BundleService/SavePart",
                                                         Request(first.SerializeAsString())));
-  WS_RETURN_IF_ERROR(call.Send(RequestFor({}, {}, options)));
+  WS_RETURN_IF_ERROR(Send(call, {}, options));
   first.mutable_writer()->set_only_asks(true);
   return Writer(std::move(call), std::move(first));
 }
 
 absl::Status Writer::Put(std::span<const TensorSource> tensors,
                          std::span<const UpdatedRows> row_updates) {
-  return call_.Send(
-      RequestFor({}, tensors, {.row_updates = {row_updates.begin(), row_updates.end()}}));
+  return Send(call_, tensors, {.row_updates = {row_updates.begin(), row_updates.end()}});
+}
+
+absl::Status Writer::PutIterator(const std::string& name, const std::string& state) {
+  return Send(call_, {}, {.iterators = {{name, state}}});
 }
 
 absl::StatusOr<v1::VersionInfo> Writer::Commit() {

@@ -11,9 +11,6 @@
 
 namespace warmstore {
 
-// A CRC32C as TensorFlow and LevelDB store it.
-inline uint32_t MaskTfCrc(uint32_t crc) { return std::rotr(crc, 15) + 0xa282ead8; }
-
 using TableVisitor = absl::FunctionRef<absl::Status(std::string_view key, std::string_view value)>;
 
 // Visits the rows in order, and stops at the first error. Returns DATA_LOSS if

@@ -17,11 +17,12 @@ list(FILTER grpc_needs INCLUDE REGEX "^absl::")
 pkg_check_modules(grpc_shared REQUIRED IMPORTED_TARGET libcares re2 zlib)
 
 nanobind_add_module(_native NOMINSIZE
-  native/arrays.cc native/calls.cc native/interpreter.cc native/module.cc native/vocabularies.cc)
+  native/arrays.cc native/calls.cc native/datasets.cc native/interpreter.cc native/module.cc
+  native/vocabularies.cc)
 target_include_directories(_native SYSTEM PRIVATE ${NB_DIR}/include)
 target_link_libraries(_native PRIVATE
-  warmstore::files warmstore::transport ${grpc_archives} ${grpc_needs} OpenSSL::SSL
-  PkgConfig::grpc_shared)
+  warmstore::files warmstore::pipeline warmstore::transport ${grpc_archives} ${grpc_needs}
+  OpenSSL::SSL PkgConfig::grpc_shared)
 target_link_options(_native PRIVATE
   LINKER:--as-needed LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map)
 

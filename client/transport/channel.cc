@@ -23,13 +23,6 @@ constexpr std::chrono::milliseconds kInterruptInterval(100);
 std::atomic<int> live_channels = 0;
 std::atomic<pid_t> owning_process = 0;
 
-absl::Status CheckNotForked() {
-  if (live_channels == 0 || owning_process == getpid()) return absl::OkStatus();
-  return FailedPrecondition(
-      "this process was forked while a client was open; connect after forking, or start "
-      "processes with \"spawn\"");
-}
-
 class GrpcStream final : public ClientStream {
  public:
   GrpcStream(const std::shared_ptr<grpc::Channel>& channel, const std::string& method,
@@ -80,6 +73,8 @@ class GrpcStream final : public ClientStream {
     return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
   }
 
+  void Cancel() override { context_.TryCancel(); }
+
  private:
   // Waits for the one operation in flight, and returns whether it succeeded.
   bool Await() {
@@ -108,6 +103,13 @@ class GrpcStream final : public ClientStream {
 
 }  // namespace
 
+absl::Status CheckNotForked() {
+  if (live_channels == 0 || owning_process == getpid()) return absl::OkStatus();
+  return FailedPrecondition(
+      "this process was forked while a client was open; connect after forking, or start "
+      "processes with \"spawn\"");
+}
+
 absl::StatusOr<std::unique_ptr<Channel>> Channel::Create(const std::string& address,
                                                          const std::string& token) {
   WS_RETURN_IF_ERROR(CheckNotForked());
@@ -120,8 +122,8 @@ absl::StatusOr<std::unique_ptr<Channel>> Channel::Create(const std::string& addr
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 60'000);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 15'000);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 45'000);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   std::unique_ptr<Channel> channel(new Channel);
   channel->authorization_ = "Bearer " + token;

@@ -21,12 +21,17 @@ using Deadline = std::optional<std::chrono::system_clock::time_point>;
 // Asked about ten times a second during a call. True cancels the call.
 using Interrupted = std::function<bool()>;
 
+// Fails in a process that was forked while a channel was open.
+absl::Status CheckNotForked();
+
 // One call, for one thread at a time. Destroying it unfinished cancels it.
 class ClientStream : public MessageStream {
  public:
   virtual void CloseSend() = 0;
   // The call's status, once Receive has given nothing.
   virtual absl::Status Finish() = 0;
+  // For any thread.
+  virtual void Cancel() = 0;
 };
 
 // Connects on first use, and again after a loss. Thread-safe.

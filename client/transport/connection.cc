@@ -55,7 +55,8 @@ absl::StatusOr<std::shared_ptr<Connection>> Connection::Connect(ConnectOptions o
 absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const std::filesystem::path& store,
                                                              const std::string& program,
                                                              ConnectOptions options) {
-  WS_ASSIGN_OR_RETURN(std::unique_ptr<StoreLease> lease, StoreLease::Acquire(store, program));
+  WS_ASSIGN_OR_RETURN(std::unique_ptr<StoreLease> lease,
+                      StoreLease::Acquire(store, program, options.data_root));
   options.address = lease->server().address;
   if (!lease->server().private_token.empty()) {
     options.token = lease->server().private_token;
@@ -69,7 +70,7 @@ absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const std::filesyst
 absl::Status Connection::Call(const std::string& method, const Request& request, Reply& reply) {
   const Deadline deadline = options_.timeout ? Deadline(After(*options_.timeout)) : std::nullopt;
   const std::jthread prefaulting = reply.Prefault();
-  return Retry([&] {
+  return Retry(options_.interrupted, [&] {
     WS_ASSIGN_OR_RETURN(const auto stream,
                         channel_->StartCall(method, deadline, options_.interrupted));
     WS_RETURN_IF_ERROR(SendUnlessOver(request, *stream));
@@ -79,7 +80,7 @@ absl::Status Connection::Call(const std::string& method, const Request& request,
 
 absl::StatusOr<OpenCall> Connection::Begin(const std::string& method, const Request& first) {
   std::unique_ptr<ClientStream> stream;
-  WS_RETURN_IF_ERROR(Retry([&] {
+  WS_RETURN_IF_ERROR(Retry(options_.interrupted, [&] {
     WS_ASSIGN_OR_RETURN(stream, channel_->StartCall(method, std::nullopt, options_.interrupted));
     WS_RETURN_IF_ERROR(SendUnlessOver(first, *stream));
     if (stream->Receive()) return absl::OkStatus();
@@ -89,7 +90,8 @@ absl::StatusOr<OpenCall> Connection::Begin(const std::string& method, const Requ
   return OpenCall(shared_from_this(), method, std::move(stream));
 }
 
-absl::Status Connection::Retry(absl::FunctionRef<absl::Status()> try_once) {
+absl::Status Connection::Retry(const Interrupted& interrupted,
+                               absl::FunctionRef<absl::Status()> try_once) {
   Deadline give_up;
   while (true) {
     absl::Status status = try_once();
@@ -106,7 +108,7 @@ absl::Status Connection::Retry(absl::FunctionRef<absl::Status()> try_once) {
       return Unavailable("cannot reach a server at {}; is `warmstore serve` running there? ({})",
                          Quoted(address()), MessageOf(status));
     }
-    if (options_.interrupted && options_.interrupted()) return Cancelled("interrupted");
+    if (interrupted && interrupted()) return Cancelled("interrupted");
     std::this_thread::sleep_for(kRetryInterval / 10);  // A stopping server is still connected.
     channel_->WaitUntilConnected(kRetryInterval);
   }

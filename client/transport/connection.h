@@ -25,6 +25,8 @@ struct ConnectOptions {
   // How long a call keeps trying to regain a server that has answered before.
   std::chrono::duration<double> reconnect_for = std::chrono::seconds(30);
   Interrupted interrupted;
+  // For Open: the folder that pipelines read. A server that is running must have the same.
+  std::filesystem::path data_root;
 };
 
 class Connection;
@@ -73,10 +75,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
   const std::string& token() const { return options_.token; }
 
  private:
+  friend class ElementStream;
+
   explicit Connection(ConnectOptions options) : options_(std::move(options)) {}
 
   // Repeats `try_once` while the server is out of reach, for a while.
-  absl::Status Retry(absl::FunctionRef<absl::Status()> try_once);
+  absl::Status Retry(const Interrupted& interrupted, absl::FunctionRef<absl::Status()> try_once);
 
   ConnectOptions options_;
   std::unique_ptr<StoreLease> lease_;

@@ -17,7 +17,8 @@ namespace warmstore {
 namespace {
 
 // Returns what the server printed before it became ready, or gave up.
-absl::StatusOr<std::string> Launch(const std::string& program, const std::filesystem::path& store) {
+absl::StatusOr<std::string> Launch(const std::string& program, const std::filesystem::path& store,
+                                   const std::string& data_root) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return SystemError("make a pipe for", program);
   const absl::Cleanup close_pipe = [&] { close(ends[0]); };
@@ -27,8 +28,9 @@ absl::StatusOr<std::string> Launch(const std::string& program, const std::filesy
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-  const std::array<const char*, 6> arguments = {program.c_str(), "serve",     "--store",
-                                                store.c_str(),   "--private", nullptr};
+  const std::array<const char*, 8> arguments = {program.c_str(), "serve",       "--store",
+                                                store.c_str(),   "--data-root", data_root.c_str(),
+                                                "--private",     nullptr};
   pid_t child = 0;
   errno = posix_spawnp(&child, program.c_str(), &actions, nullptr,
                        const_cast<char* const*>(arguments.data()), environ);
@@ -50,12 +52,19 @@ absl::StatusOr<std::string> Launch(const std::string& program, const std::filesy
 
 absl::StatusOr<Announcement> FindOrLaunch(const Rendezvous& rendezvous,
                                           const std::filesystem::path& store,
-                                          const std::string& program) {
+                                          const std::string& program,
+                                          const std::string& data_root) {
   WS_ASSIGN_OR_RETURN(LockFile launching, rendezvous.OpenLaunchLock());
   WS_RETURN_IF_ERROR(launching.Set(LockFile::Mode::kExclusive));
   WS_ASSIGN_OR_RETURN(std::optional<Announcement> server, rendezvous.FindServer());
+  if (server && !data_root.empty() && data_root != server->data_root) {
+    return FailedPrecondition(
+        "the store's server is running with {}, not {}",
+        server->data_root.empty() ? "no data root" : "the data root " + Quoted(server->data_root),
+        Quoted(data_root));
+  }
   if (server) return *server;
-  WS_ASSIGN_OR_RETURN(const std::string output, Launch(program, store));
+  WS_ASSIGN_OR_RETURN(const std::string output, Launch(program, store, data_root));
   WS_ASSIGN_OR_RETURN(server, rendezvous.FindServer());
   if (server) return *server;
   const std::string reason(absl::StripPrefix(absl::StripAsciiWhitespace(output), "warmstore: "));
@@ -64,8 +73,9 @@ absl::StatusOr<Announcement> FindOrLaunch(const Rendezvous& rendezvous,
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<StoreLease>> StoreLease::Acquire(const std::filesystem::path& store,
-                                                                const std::string& program) {
+absl::StatusOr<std::unique_ptr<StoreLease>> StoreLease::Acquire(
+    const std::filesystem::path& store, const std::string& program,
+    const std::filesystem::path& data_root) {
   if (store.empty()) return InvalidArgument("the store's path is empty");
   std::error_code ignored;  // What follows reports it.
   const std::filesystem::path root =
@@ -78,7 +88,11 @@ absl::StatusOr<std::unique_ptr<StoreLease>> StoreLease::Acquire(const std::files
   const bool is_first_use = !std::filesystem::exists(rendezvous.folder(), ignored);
   WS_ASSIGN_OR_RETURN(LockFile users, rendezvous.OpenUsersLock());
   WS_RETURN_IF_ERROR(users.Set(LockFile::Mode::kShared));
-  absl::StatusOr<Announcement> server = FindOrLaunch(rendezvous, root, program);
+  absl::StatusOr<Announcement> server =
+      FindOrLaunch(rendezvous, root, program,
+                   data_root.empty() ? data_root
+                                     : std::filesystem::weakly_canonical(
+                                           std::filesystem::absolute(data_root, ignored), ignored));
   if (server.ok()) {
     return std::unique_ptr<StoreLease>(
         new StoreLease(rendezvous, std::move(users), *std::move(server)));

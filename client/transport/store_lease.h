@@ -13,8 +13,9 @@ namespace warmstore {
 class StoreLease {
  public:
   // Joins the server that has the store open, or starts `program` as a private one.
-  static absl::StatusOr<std::unique_ptr<StoreLease>> Acquire(const std::filesystem::path& store,
-                                                             const std::string& program);
+  static absl::StatusOr<std::unique_ptr<StoreLease>> Acquire(
+      const std::filesystem::path& store, const std::string& program,
+      const std::filesystem::path& data_root);
 
   // The last lease waits for the private server to let go of the store.
   ~StoreLease();

@@ -18,15 +18,20 @@ class Call : public MessageStream {
  public:
   // Fails once the client has gone or its deadline has passed.
   virtual absl::Status CheckAlive() const = 0;
+  // For any thread.
+  virtual void Cancel() = 0;
 
-  // Passes each request message to `take(Request&, payload)`, to the stream's end.
+  // Passes each request message to `take(Request&, payload)`, to the stream's end
+  // or until `is_complete()`.
   template <typename Request, typename Take>
-  absl::Status ForEachRequest(const Take& take) {
+  absl::Status ForEachRequest(
+      const Take& take, absl::FunctionRef<bool()> is_complete = [] { return false; }) {
     Request request;
     while (std::optional<IncomingMessage> message = Receive()) {
       WS_ASSIGN_OR_RETURN(const ParsedMessage parsed, ParseMessage(*std::move(message)));
       WS_RETURN_IF_ERROR(Parse(parsed.fields, request));
       WS_RETURN_IF_ERROR(take(request, std::span<const Bytes>(parsed.payload)));
+      if (is_complete()) break;
     }
     return CheckAlive();
   }
@@ -60,15 +65,20 @@ class Call : public MessageStream {
   static absl::Status Parse(const std::string& bytes, google::protobuf::MessageLite& request);
 };
 
+struct Datasets;
+
 // What handlers share.
 struct ServerState {
   Store& store;
+  Datasets& datasets;
   Attempts attempts{store};
 };
 
 struct Method {
   const char* name;
   absl::Status (*handle)(ServerState&, Call&);
+  // Its clients go on with the next server, so a stopping one does not wait for it.
+  bool is_resumable = false;
 };
 
 struct Service {
@@ -77,6 +87,7 @@ struct Service {
 };
 
 Service BundleService();
+Service DatasetService();
 Service RemapService();
 Service UpkeepService();
 

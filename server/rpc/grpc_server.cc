@@ -50,6 +50,8 @@ class GrpcCall final : public Call {
     return context_.IsCancelled() ? Gone() : absl::OkStatus();
   }
 
+  void Cancel() override { context_.TryCancel(); }
+
  private:
   static absl::Status Gone() { return Cancelled("the call was cancelled"); }
 
@@ -107,14 +109,15 @@ class Dispatcher {
  private:
   absl::Status Serve(const Method& method, grpc::ServerContext& context, RawStream& stream) {
     WS_RETURN_IF_ERROR(Authenticate(context));
+    const int weight = method.is_resumable ? 0 : 1;
     {
       const std::lock_guard lock(mutex_);
       if (is_draining_) return Unavailable("the server is stopping");
-      ++running_calls_;
+      running_calls_ += weight;
     }
     const absl::Cleanup end_call = [&] {
       const std::lock_guard lock(mutex_);
-      if (--running_calls_ == 0) call_ended_.notify_all();
+      if ((running_calls_ -= weight) == 0) call_ended_.notify_all();
     };
     GrpcCall call(context, stream);
     try {
@@ -169,13 +172,14 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(ServerState& state
   grpc::ServerBuilder builder;
   int port = 0;
   builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
-  const std::vector<Service> services = {BundleService(), RemapService(), UpkeepService()};
+  const std::vector<Service> services = {BundleService(), DatasetService(), RemapService(),
+                                         UpkeepService()};
   for (const Service& service : services) server->dispatcher_->Register(service, builder);
   // With it on, a second server would silently share the port.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   // Finds clients whose machine has vanished, so that their uploads are dropped.
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 60'000);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 15'000);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 45'000);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
   server->server_ = builder.BuildAndStart();

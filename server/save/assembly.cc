@@ -75,6 +75,10 @@ absl::StatusOr<Contents> Gather(std::span<Draft* const> drafts, bool are_ranks) 
   } else {
     contents.tensors = std::move(drafts.front()->tensors);
   }
+  for (stored::Tensor& tensor : contents.tensors) {
+    if (HasOpenLength(tensor.info()))
+      tensor.mutable_info()->set_shape(0, RowsReached(tensor.slices()));
+  }
   for (Draft* draft : drafts) {
     contents.metadata.insert(draft->metadata.begin(), draft->metadata.end());
     for (const RowUpdate& update : draft->row_updates) contents.row_updates.push_back(&update);

@@ -6,6 +6,14 @@
 #include "tensor/crc32c.h"
 
 namespace warmstore {
+namespace {
+
+v1::TensorDeclaration LongEnough(v1::TensorDeclaration declaration) {
+  declaration.mutable_info()->set_shape(0, RowsReached(declaration.slices()));
+  return declaration;
+}
+
+}  // namespace
 
 absl::Status Draft::Take(const v1::SaveRequest& request, std::span<const Bytes> payload) {
   if (!request.abort().empty()) return {absl::StatusCode::kAborted, Escaped(request.abort())};
@@ -39,9 +47,11 @@ absl::Status Draft::Declare(const v1::TensorDeclaration& declaration) {
   const v1::TensorInfo& info = declaration.info();
   if (declaration.updates_rows()) return DeclareRowUpdate(declaration);
   if (info.kind() == v1::KIND_STRUCTURE) return DeclareStructure(declaration);
-  if (info.kind() != v1::KIND_ARRAY && info.kind() != v1::KIND_FILE) {
-    return InvalidArgument("{}: only arrays, files and the structure are declared as tensors",
-                           Quoted(info.name()));
+  if (info.kind() != v1::KIND_ARRAY && info.kind() != v1::KIND_FILE &&
+      info.kind() != v1::KIND_ITERATOR) {
+    return InvalidArgument(
+        "{}: only arrays, files, iterators and the structure are declared as tensors",
+        Quoted(info.name()));
   }
   const auto route = [&](const Box& box) -> Route {
     if (!is_first_) return {};
@@ -49,7 +59,11 @@ absl::Status Draft::Declare(const v1::TensorDeclaration& declaration) {
     return {is_first_(entry.first),
             [crc = &entry.second](Bytes part) { *crc = Crc32c(part, *crc); }};
   };
-  WS_ASSIGN_OR_RETURN(stored::Tensor tensor, upload->Declare(declaration, route));
+  const bool is_open = HasOpenLength(info) && !declaration.slices().empty();
+  WS_ASSIGN_OR_RETURN(stored::Tensor tensor, is_open
+                                                 ? upload->Declare(LongEnough(declaration), route)
+                                                 : upload->Declare(declaration, route));
+  if (is_open) tensor.mutable_info()->set_shape(0, kOpenLength);
   tensors.push_back(std::move(tensor));
   return absl::OkStatus();
 }

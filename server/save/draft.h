@@ -1,6 +1,7 @@
 // What one Save stream brings.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <functional>
 #include <memory>
@@ -25,6 +26,25 @@ struct SliceKey {
   std::string tensor;
   Box box;
 };
+
+// As a declared tensor's first length, means as far as its slices reach.
+inline constexpr int64_t kOpenLength = -1;
+
+inline bool HasOpenLength(const v1::TensorInfo& info) {
+  return !info.shape().empty() && info.shape(0) == kOpenLength;
+}
+
+template <typename Slices>
+int64_t RowsReached(const Slices& slices) {
+  int64_t rows = 0;
+  for (const auto& slice : slices) {
+    const v1::Box& box = slice.box();
+    if (box.start().empty() || box.size().empty()) continue;
+    rows = std::max(rows, std::clamp<int64_t>(box.start(0), 0, kMaxElements) +
+                              std::clamp<int64_t>(box.size(0), 0, kMaxElements));
+  }
+  return rows;
+}
 
 struct RowUpdate {
   v1::TensorInfo rows;

@@ -47,8 +47,10 @@ class Heir {
  public:
   Heir(VersionReader& base, stored::Manifest old, Upload& upload, Contents& contents)
       : base_(base), old_(std::move(old)), upload_(upload), contents_(contents) {
-    for (stored::Tensor& tensor : *old_.mutable_tensors())
-      inherited_[KeyOf(tensor.info())] = &tensor;
+    for (stored::Tensor& tensor : *old_.mutable_tensors()) {
+      // A position in the data belongs with the weights that it was saved with.
+      if (tensor.info().kind() != v1::KIND_ITERATOR) inherited_[KeyOf(tensor.info())] = &tensor;
+    }
     for (stored::Tensor& tensor : contents.tensors)
       given_.try_emplace(KeyOf(tensor.info()), &tensor);
   }

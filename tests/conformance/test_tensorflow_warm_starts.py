@@ -60,7 +60,8 @@ def test_tiny_bert(shared_data, tmp_path):
     assert result.returncode == 0, result.stderr
     old, new = read_checkpoint(source / "bert_model.ckpt"), read_checkpoint(tmp_path / "out")
     for tensor in ("bert/embeddings/word_embeddings", "cls/predictions/output_bias"):
-        assert_same(new.pop(tensor)[-2::-1], old.pop(tensor))
+        for name in (tensor, f"{tensor}/adam_m", f"{tensor}/adam_v"):
+            assert_same(new.pop(name)[-2::-1], old.pop(name))
     assert_same_tensors(new, old)
     assert f'"vocab_size": {len(tokens) + 1}' in (tmp_path / "out" / "bert_config.json").read_text()
     assert (tmp_path / "out" / "vocab.txt").read_text().endswith("fresh\n")

@@ -1,14 +1,12 @@
 // Binds client/transport.
 
+#include "client/python/native/calls.h"
+
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include <deque>
-
-#include "client/python/native/interpreter.h"
-#include "client/transport/connection.h"
 #include "tensor/errors.h"
 
 namespace warmstore::python {
@@ -21,40 +19,6 @@ absl::Status SendProduced(nb::handle produce, ByteSink& sink) {
   const absl::Status status = sink.Append(contents->bytes());
   return WithGil([&] { contents.reset(); }) ? status : Cancelled("interrupted");
 }
-
-// A request, and the Python objects that it borrows.
-struct PythonRequest {
-  void AddMessage(const nb::bytes& message) {
-    request.AddMessage({message.c_str(), message.size()});
-  }
-
-  void AddArray(std::vector<int> field_path, nb::handle contents) {
-    request.AddArray(std::move(field_path), memory.emplace_back(contents).bytes());
-  }
-
-  void AddVocabulary(const std::vector<int>& field_path, nb::handle tokens) {
-    request.AddVocabulary(field_path, nb::cast<const Vocabulary&>(Keep(tokens)));
-  }
-
-  void AddPayloads(const nb::list& payloads) {
-    for (const nb::handle payload : payloads) {
-      if (PyCallable_Check(payload.ptr()) != 0) {
-        request.AddPayload(
-            [produce = Keep(payload)](ByteSink& sink) { return SendProduced(produce, sink); });
-      } else {
-        request.AddPayload([bytes = memory.emplace_back(payload).bytes()](ByteSink& sink) {
-          return sink.Append(bytes);
-        });
-      }
-    }
-  }
-
-  nb::handle Keep(nb::handle object) { return objects.emplace_back(nb::borrow(object)); }
-
-  Request request;
-  std::deque<Borrowed> memory;
-  std::vector<nb::object> objects;
-};
 
 // A reply, and the memory that it fills.
 struct PythonReply {
@@ -105,10 +69,12 @@ class PythonConnection {
   }
 
   static PythonConnection Open(const std::filesystem::path& store,
-                               const std::filesystem::path& program,
-                               std::optional<double> timeout) {
-    return PythonConnection(ValueOrRaise(
-        WithoutGil([&] { return Connection::Open(store, program, OptionsWith(timeout)); })));
+                               const std::filesystem::path& program, std::optional<double> timeout,
+                               const std::filesystem::path& data_root) {
+    ConnectOptions options = OptionsWith(timeout);
+    options.data_root = data_root;
+    return PythonConnection(
+        ValueOrRaise(WithoutGil([&] { return Connection::Open(store, program, options); })));
   }
 
   nb::bytes Call(const std::string& method, const PythonRequest& request, PythonReply& reply) {
@@ -150,14 +116,40 @@ class PythonConnection {
 }  // namespace
 }  // namespace warmstore::python
 
-// nanobind would otherwise believe std::deque's claim to be copyable.
-template <>
-struct nanobind::detail::is_copy_constructible<warmstore::python::PythonRequest> : std::false_type {
-};
+// As for PythonRequest.
 template <>
 struct nanobind::detail::is_copy_constructible<warmstore::python::PythonReply> : std::false_type {};
 
 namespace warmstore::python {
+
+void PythonRequest::AddMessage(const nb::bytes& message) {
+  request.AddMessage({message.c_str(), message.size()});
+}
+
+void PythonRequest::AddArray(std::vector<int> field_path, nb::handle contents) {
+  request.AddArray(std::move(field_path), memory.emplace_back(contents).bytes());
+}
+
+void PythonRequest::AddVocabulary(const std::vector<int>& field_path, nb::handle tokens) {
+  request.AddVocabulary(field_path, nb::cast<const Vocabulary&>(Keep(tokens)));
+}
+
+void PythonRequest::AddPayloads(const nb::list& payloads) {
+  for (const nb::handle payload : payloads) {
+    if (PyCallable_Check(payload.ptr()) != 0) {
+      request.AddPayload(
+          [produce = Keep(payload)](ByteSink& sink) { return SendProduced(produce, sink); });
+    } else {
+      request.AddPayload([bytes = memory.emplace_back(payload).bytes()](ByteSink& sink) {
+        return sink.Append(bytes);
+      });
+    }
+  }
+}
+
+std::shared_ptr<Connection> ConnectionOf(nb::handle connection) {
+  return nb::cast<const PythonConnection&>(connection).Get();
+}
 
 void DefineCalls(nb::module_& module) {
   nb::class_<PythonRequest>(module, "Request")
@@ -177,7 +169,7 @@ void DefineCalls(nb::module_& module) {
 
   nb::class_<PythonConnection>(module, "Connection")
       .def_static("connect", PythonConnection::Connect, nb::arg(), nb::arg(), nb::arg().none())
-      .def_static("open", PythonConnection::Open, nb::arg(), nb::arg(), nb::arg().none())
+      .def_static("open", PythonConnection::Open, nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("call", &PythonConnection::Call)
       .def("begin", &PythonConnection::Begin)
       .def("close", &PythonConnection::Close)

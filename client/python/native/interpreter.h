@@ -15,6 +15,7 @@ namespace nb = nanobind;
 
 void DefineArrays(nb::module_& module);
 void DefineCalls(nb::module_& module);
+void DefineDatasets(nb::module_& module);
 void DefineVocabularies(nb::module_& module);
 
 // Raises the ws.Error for `status`, or the exception that interrupted the call.

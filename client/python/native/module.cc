@@ -9,4 +9,5 @@ NB_MODULE(_native, module) {
   warmstore::python::DefineArrays(module);
   warmstore::python::DefineVocabularies(module);
   warmstore::python::DefineCalls(module);
+  warmstore::python::DefineDatasets(module);
 }

@@ -1,10 +1,75 @@
-"""Stores checkpoints, and remaps them to new vocabularies."""
+"""Stores checkpoints, remaps them to new vocabularies, and runs resumable input pipelines."""
 
 import importlib
 from types import ModuleType
 
 from . import _native, init
 from ._client import Client, connect, open
+from ._collector import Collector
+from ._composite import RaggedTensor, SparseTensor
+from ._data.dataset import (
+    AUTOTUNE,
+    INFINITE_CARDINALITY,
+    UNKNOWN_CARDINALITY,
+    Dataset,
+    Options,
+    Reducer,
+)
+from ._data.features import (
+    FixedLenFeature,
+    FixedLenSequenceFeature,
+    RaggedFeature,
+    VarLenFeature,
+    parse_example,
+)
+from ._data.iterator import DeviceIterator, Iterator, StageTime
+from ._data.ops import (
+    abs,
+    argmax,
+    cast,
+    concat,
+    constant,
+    decode_raw,
+    equal,
+    exp,
+    expand_dims,
+    fill,
+    floor,
+    gather,
+    length,
+    log,
+    logical_and,
+    logical_not,
+    logical_or,
+    lookup,
+    maximum,
+    minimum,
+    not_equal,
+    reduce_all,
+    reduce_any,
+    reduce_max,
+    reduce_mean,
+    reduce_min,
+    reduce_prod,
+    reduce_sum,
+    reshape,
+    shape,
+    split,
+    sqrt,
+    stack,
+    to_dense,
+    to_number,
+    where,
+)
+from ._data.specs import (
+    DatasetSpec,
+    Description,
+    RaggedTensorSpec,
+    SparseTensorSpec,
+    TensorSpec,
+    are_compatible,
+)
+from ._data.tensor import Tensor, UntraceableError
 from ._errors import (
     AbortedError,
     AlreadyExistsError,
@@ -33,32 +98,55 @@ from ._writer import Writer
 __version__ = _native.VERSION
 
 __all__ = [
+    "AUTOTUNE",
+    "INFINITE_CARDINALITY",
+    "UNKNOWN_CARDINALITY",
     "AbortedError",
     "AlreadyExistsError",
     "CancelledError",
     "Client",
+    "Collector",
     "Damage",
     "DataLossError",
+    "Dataset",
+    "DatasetSpec",
     "DeadlineExceededError",
+    "Description",
+    "DeviceIterator",
     "Difference",
     "Error",
     "FailedPreconditionError",
+    "FixedLenFeature",
+    "FixedLenSequenceFeature",
     "InternalError",
     "InvalidArgumentError",
+    "Iterator",
     "NotFoundError",
+    "Options",
     "OutOfRangeError",
     "PermissionDeniedError",
+    "RaggedFeature",
+    "RaggedTensor",
+    "RaggedTensorSpec",
+    "Reducer",
     "Remap",
     "ResourceExhaustedError",
     "Retention",
     "Sliced",
+    "SparseTensor",
+    "SparseTensorSpec",
+    "StageTime",
     "StoredVocabulary",
+    "Tensor",
     "TensorInfo",
     "TensorReport",
+    "TensorSpec",
     "UnauthenticatedError",
     "UnavailableError",
     "UnimplementedError",
     "UnknownError",
+    "UntraceableError",
+    "VarLenFeature",
     "Version",
     "VersionInfo",
     "Vocabulary",
@@ -66,15 +154,53 @@ __all__ = [
     "VocabularyReport",
     "WarmStartReport",
     "Writer",
+    "abs",
+    "are_compatible",
+    "argmax",
+    "cast",
+    "concat",
     "connect",
+    "constant",
+    "decode_raw",
+    "equal",
+    "exp",
+    "expand_dims",
+    "fill",
+    "floor",
+    "gather",
     "init",
+    "length",
+    "log",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "lookup",
+    "maximum",
+    "minimum",
+    "not_equal",
     "open",
+    "parse_example",
     "read_vocabulary",
+    "reduce_all",
+    "reduce_any",
+    "reduce_max",
+    "reduce_mean",
+    "reduce_min",
+    "reduce_prod",
+    "reduce_sum",
+    "reshape",
+    "shape",
+    "split",
+    "sqrt",
+    "stack",
+    "to_dense",
+    "to_number",
+    "where",
 ]
 
 
 def __getattr__(name: str) -> ModuleType:
-    """`ws.torch` and `ws.keras` import their frameworks, and so wait until they are used."""
-    if name in ("torch", "keras"):
+    """These modules import their frameworks, and so wait until they are used."""
+    if name in ("keras", "tensorflow", "torch"):
         return importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -82,7 +82,10 @@ class BackgroundSaves:
             future = self._last = PendingSave()
             future.set_running_or_notify_cancel()
             _unseen[future] = os.getpid()
-            threading.Thread(target=_run, args=(save, future), daemon=False).start()
+            try:
+                threading.Thread(target=_run, args=(save, future), daemon=False).start()
+            except RuntimeError:  # There are too many threads, or Python is ending.
+                _run(save, future)
             return future
 
     def settle(self) -> None:

@@ -1,4 +1,5 @@
 import builtins
+import contextlib
 import operator
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -18,6 +19,9 @@ from . import (
 )
 from ._background import BackgroundSaves
 from ._catalog import Catalog
+from ._collector import Collector
+from ._data.client import Datasets
+from ._data.iterator import Position
 from ._dtypes import Array
 from ._errors import (
     InvalidArgumentError,
@@ -51,23 +55,28 @@ def connect(
 
 
 @raises_errors
-def open(store: StrPath, *, timeout: float | None = None) -> "Client":
+def open(
+    store: StrPath, *, data_root: StrPath | None = None, timeout: float | None = None
+) -> "Client":
     """A client of the store in a folder, which is made if it is missing.
 
     Joins the server that has the store open, or starts a private one that ends with its users.
+    Datasets can only read files under `data_root`.
     """
-    return Client(_native.Connection.open(store, _program.PROGRAM, timeout), timeout)
+    return Client(
+        _native.Connection.open(store, _program.PROGRAM, timeout, data_root or ""), timeout
+    )
 
 
-class Client(Catalog):
+class Client(Catalog, Datasets):
     """Made by `connect` or `open`. Thread-safe.
 
     A ref is "NAME@STEP", or "NAME" for the bundle's highest step.
     """
 
     def __init__(self, connection: _native.Connection, timeout: float | None) -> None:
-        super().__init__(connection)
-        self._timeout = timeout
+        Catalog.__init__(self, connection)
+        Datasets.__init__(self, connection, timeout)
         self._background = BackgroundSaves()
 
     def close(self) -> None:
@@ -75,6 +84,7 @@ class Client(Catalog):
         try:
             self._background.settle()
         finally:
+            self._close_iterators()
             self._background.release_memory()
             self._connection.close()
 
@@ -96,16 +106,18 @@ class Client(Catalog):
         files: Mapping[str, bytes | str] | None = None,
         base: str | None = None,
         row_updates: Mapping[str, tuple[object, object]] | None = None,
+        iterators: Mapping[str, Position] | None = None,
     ) -> str:
         """Saves tensors and plain values, in nested dicts, lists and tuples, as a new version.
 
         Returns its ref once it is durable. Without a step it takes the highest plus one.
         `files` holds contents by name, such as "config.json", which an export writes out.
-        The version inherits from the ref `base` all that is not given, but for the metadata.
-        `row_updates` then changes some rows of its tensors, each given as (ids, rows).
+        The version inherits from the ref `base` all that is not given, but for metadata and
+        iterators. `row_updates` then changes some rows of its tensors, each given as (ids, rows).
+        The positions of `iterators` are committed with it, for `iterate(resume=(ref, name))`.
         """
         self._background.settle()
-        options = _SaveOptions(step, vocabularies, metadata, files, base, row_updates)
+        options = _SaveOptions(step, vocabularies, metadata, files, base, row_updates, iterators)
         return self._prepare_save(name, state, options)()
 
     @raises_errors
@@ -144,12 +156,44 @@ class Client(Catalog):
         first = _saving.first_message(self._connection, name, step, base, metadata)
         first.writer.attempt, first.writer.timeout_seconds = attempt, timeout or self._timeout or 0
         first.writer.rank, first.writer.world_size = rank, world_size
-        extras = SaveStream()
-        extras.add_files(files or {})
-        extras.add_vocabularies(vocabularies or {})
-        writer = Writer(self._connection, first)
-        writer.send(extras)
+        # It joins first, so that a mistake in the rest fails the other ranks at once.
+        with contextlib.ExitStack() as unless_sent:
+            writer = unless_sent.enter_context(Writer(self._connection, first))
+            extras = SaveStream()
+            extras.add_files(files or {})
+            extras.add_vocabularies(vocabularies or {})
+            writer.send(extras)
+            unless_sent.pop_all()
         return writer
+
+    @raises_errors
+    def collector(
+        self,
+        name: str,
+        step: int | None = None,
+        *,
+        num_rows: int | None = None,
+        timeout: float | None = None,
+        metadata: Mapping[str, object] | None = None,
+    ) -> Collector:
+        """Gathers batches of outputs into a version, which `load` gives back concatenated.
+
+        `num_rows` is their total, if it is known. It fails if the server takes nothing for
+        `timeout` seconds: by default the client's, or else 600.
+        """
+        writer = self.writer(
+            name,
+            self._next_step(name) if step is None else step,
+            0,
+            1,
+            os.urandom(16).hex(),
+            metadata=metadata,
+        )
+        return Collector(writer, num_rows, timeout or self._timeout or 600)
+
+    def _next_step(self, name: str) -> int:
+        latest = self.latest(name)
+        return int(latest.rpartition("@")[2]) + 1 if latest else 0
 
     def rewind(self, ref: str) -> builtins.list[str]:
         self._background.settle()  # Or a later step could appear afterwards.
@@ -367,6 +411,7 @@ class Client(Catalog):
         stream.add_state(state)
         stream.add_row_updates(options.row_updates or {})
         stream.add_files(options.files or {})
+        stream.add_iterators(options.iterators or {})
         stream.add_vocabularies(options.vocabularies or {})
         request, kind = stream.commit(), bundle_pb2.SaveResponse
         return lambda: _calls.ref_of(
@@ -390,3 +435,4 @@ class _SaveOptions(NamedTuple):
     files: Mapping[str, bytes | str] | None = None
     base: str | None = None
     row_updates: Mapping[str, tuple[object, object]] | None = None
+    iterators: Mapping[str, Position] | None = None

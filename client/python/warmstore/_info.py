@@ -49,6 +49,7 @@ class VersionInfo(Version):
     tensors: dict[str, TensorInfo]
     vocabularies: dict[str, VocabularyInfo]
     files: list[str]
+    iterators: list[str]
 
 
 @dataclass(frozen=True)
@@ -124,4 +125,7 @@ def info_from(shown: bundle_pb2.ShowResponse) -> VersionInfo:
             for info in of_kind(tensor_pb2.KIND_VOCABULARY)
         },
         files=[info.name for info in of_kind(tensor_pb2.KIND_FILE)],
+        iterators=sorted(
+            {info.name.partition("/")[0] for info in of_kind(tensor_pb2.KIND_ITERATOR)}
+        ),
     )

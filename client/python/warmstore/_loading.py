@@ -162,7 +162,8 @@ class Loading:
             _check_shape(shape, info)
         elif any(o < 0 or o + n > end for o, n, end in zip(offset, shape, info.shape, strict=True)):
             raise InvalidArgumentError(
-                f"a part of shape {tuple(shape)} at {tuple(offset)} lies outside {tuple(info.shape)}"
+                f"a part of shape {tuple(shape)} at {tuple(offset)} lies outside "
+                f"{tuple(info.shape)}"
             )
         framework.check_assignable(tensor)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from . import _calls, _dtypes, _frameworks, _native, _structure
 from ._calls import MESSAGE_BYTES
+from ._data.iterator import Position, states_of
 from ._dtypes import Array
 from ._errors import InvalidArgumentError
 from ._proto import warmstore_bundle_pb2 as bundle_pb2
@@ -83,6 +84,15 @@ class SaveStream:
         for name, contents in files.items():
             data = contents.encode() if isinstance(contents, str) else bytes(memoryview(contents))
             self.add_blob(name, tensor_pb2.KIND_FILE, data)
+
+    def add_iterators(self, iterators: Mapping[str, Position]) -> None:
+        for name, position in iterators.items():
+            states = states_of(position)
+            parts = dict(part for state in states for part in _native.stored_parts(name, state))
+            if sum("/rank-" in part for part in parts) != len(states):
+                raise InvalidArgumentError(f"two positions of {name!r} are of one rank")
+            for part, contents in parts.items():
+                self.add_blob(part, tensor_pb2.KIND_ITERATOR, contents)
 
     def add_vocabularies(self, vocabularies: Mapping[str, VocabularyLike]) -> None:
         for name, given in vocabularies.items():

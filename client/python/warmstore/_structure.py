@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from . import _frameworks
+from ._composite import RaggedTensor, SparseTensor
 from ._errors import InvalidArgumentError
 from ._proto.warmstore_tensor_pb2 import Value
 from ._sliced import Sliced
@@ -160,7 +161,8 @@ def decode(value: Value, tensor_named: Callable[[str], Any] = str) -> Any:
 
 @functools.cache
 def _named_tuple(fields: tuple[str, ...]) -> Any:
-    return namedtuple("Saved", fields, rename=True)
+    known = {kind._fields: kind for kind in (SparseTensor, RaggedTensor)}
+    return known.get(fields) or namedtuple("Saved", fields, rename=True)
 
 
 def walk(value: Value, name: str | None = None) -> Iterator[tuple[str | None, Value]]:

@@ -4,6 +4,7 @@ from types import TracebackType
 from typing import Self
 
 from . import _calls, _native
+from ._data.iterator import Position
 from ._errors import Error, FailedPreconditionError, InvalidArgumentError, raises_errors
 from ._proto import warmstore_bundle_pb2 as bundle_pb2
 from ._saving import SaveStream
@@ -55,6 +56,13 @@ class Writer:
         """Changes some rows of the base's tensor."""
         stream = SaveStream()
         stream.add_row_updates({name: (ids, rows)})
+        self.send(stream)
+
+    @raises_errors
+    def put_iterator(self, name: str, iterator: Position) -> None:
+        """Sends this rank's position as it is now, for `iterate(resume=(ref, name))`."""
+        stream = SaveStream()
+        stream.add_iterators({name: iterator})
         self.send(stream)
 
     def send(self, stream: SaveStream) -> None:

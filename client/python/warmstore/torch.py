@@ -1,4 +1,4 @@
-"""Plug-ins for torch.distributed.checkpoint.
+"""A data loader, and plug-ins for torch.distributed.checkpoint.
 
     dcp.save(state, storage_writer=ws.torch.StorageWriter(client, "run", step=9))
     dcp.load(state, storage_reader=ws.torch.StorageReader(client, "run"))
@@ -9,6 +9,7 @@ The version has the state's own nesting, so `client.load` reads it too, and a ve
 
 import dataclasses
 import io
+import threading
 import uuid
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -16,17 +17,20 @@ from typing import Any
 import torch
 import torch.distributed.checkpoint as dcp
 from torch.distributed.checkpoint.planner import LoadItemType, WriteItemType
+from torch.distributed.checkpoint.staging import BlockingAsyncStager
 from torch.distributed.checkpoint.storage import WriteResult
 
 from . import _dtypes, _structure
 from ._client import Client
+from ._data.iterator import Position, states_of
+from ._data.torch_loader import DataLoader, IterableDataset
 from ._errors import FailedPreconditionError, InvalidArgumentError
 from ._loading import Loading
 from ._sliced import Sliced
 from ._vocabulary import VocabularyLike
 from ._writer import Writer
 
-__all__ = ["StorageReader", "StorageWriter"]
+__all__ = ["DataLoader", "IterableDataset", "StorageReader", "StorageWriter"]
 
 _Path = tuple[str | int, ...]
 
@@ -60,10 +64,11 @@ class _Plugin:
         return False
 
 
-class StorageWriter(_Plugin, dcp.StorageWriter):  # type: ignore[misc]
+class StorageWriter(_Plugin, dcp.StorageWriter, BlockingAsyncStager):  # type: ignore[misc]
     """Saves one version from all ranks. `ref` is set once it is durable.
 
-    Without a step it takes the highest plus one. The other arguments are `Client.writer`'s.
+    Without a step it takes the highest plus one. The positions of `iterators` are those at the call
+    of `dcp.save` or `dcp.async_save`. The other arguments are `Client.writer`'s.
     """
 
     def __init__(
@@ -76,8 +81,12 @@ class StorageWriter(_Plugin, dcp.StorageWriter):  # type: ignore[misc]
         vocabularies: Mapping[str, VocabularyLike] | None = None,
         metadata: Mapping[str, object] | None = None,
         files: Mapping[str, bytes | str] | None = None,
+        iterators: Mapping[str, Position] | None = None,
         timeout: float | None = None,
     ) -> None:
+        BlockingAsyncStager.__init__(self)
+        self._iterators, self._trainer = iterators or {}, threading.get_ident()
+        self._take_positions()
         self.ref: str | None = None
         self._client, self._name, self._step = client, name, step
         self._of_all: dict[str, Any] = {"base": base, "timeout": timeout}
@@ -87,7 +96,16 @@ class StorageWriter(_Plugin, dcp.StorageWriter):  # type: ignore[misc]
             "files": files,
         }
 
+    def _take_positions(self) -> None:
+        self._positions = {name: states_of(it) for name, it in self._iterators.items()}
+
+    def stage(self, state_dict: Any, **kwargs: Any) -> Any:
+        self._take_positions()
+        return super().stage(state_dict, **kwargs)
+
     def set_up_storage_writer(self, is_coordinator: bool, *args: Any, **kwargs: Any) -> None:
+        if threading.get_ident() == self._trainer:  # On another, training has gone on meanwhile.
+            self._take_positions()
         if not kwargs.get("use_collectives", True):
             raise InvalidArgumentError(
                 "the ranks agree on a save through collectives; turn them on"
@@ -97,10 +115,7 @@ class StorageWriter(_Plugin, dcp.StorageWriter):  # type: ignore[misc]
         return plan
 
     def prepare_global_plan(self, plans: list[Any]) -> list[Any]:
-        step = self._step
-        if step is None:
-            latest = self._client.latest(self._name)
-            step = int(latest.rpartition("@")[2]) + 1 if latest else 0
+        step = self._client._next_step(self._name) if self._step is None else self._step
         shared = {"step": step, "world_size": len(plans), "attempt": uuid.uuid4().hex}
         return [
             dataclasses.replace(plan, storage_data=shared | {"rank": rank})
@@ -112,6 +127,8 @@ class StorageWriter(_Plugin, dcp.StorageWriter):  # type: ignore[misc]
         with self._client.writer(self._name, **plan.storage_data, **options) as writer:
             for item in plan.items:
                 _put(writer, item, planner)
+            for name, states in self._positions.items():
+                writer.put_iterator(name, states)
         self.ref = writer.ref
         return _done([WriteResult(item.index, 0, None) for item in plan.items])
 

@@ -1,0 +1,1 @@
+"""Input pipelines, which are built here and run by the server."""

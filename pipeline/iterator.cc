@@ -1,0 +1,70 @@
+#include "pipeline/iterator.h"
+
+#include <chrono>
+
+#include "pipeline/function.h"
+
+namespace warmstore::pipeline {
+namespace {
+
+// Charges a stage for the time that this lives, less that of the timers within it.
+class StageTimer {
+ public:
+  explicit StageTimer(Stage& stage) : stage_(stage), outer_(std::exchange(innermost, this)) {}
+  StageTimer(const StageTimer&) = delete;
+  StageTimer& operator=(const StageTimer&) = delete;
+  ~StageTimer() {
+    const Clock::duration spent = Clock::now() - start_;
+    stage_.nanoseconds.fetch_add((spent - spent_within_).count(), std::memory_order_relaxed);
+    if (outer_ != nullptr) outer_->spent_within_ += spent;
+    innermost = outer_;
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  static inline thread_local StageTimer* innermost = nullptr;
+
+  Stage& stage_;
+  StageTimer* outer_;
+  Clock::time_point start_ = Clock::now();
+  Clock::duration spent_within_{};
+};
+
+}  // namespace
+
+void Holding::Add(size_t bytes) {
+  bytes_ += bytes;
+  if (saved_ == kUnsaved) run_->unsaved_bytes += bytes;
+  if ((run_->buffered_bytes += bytes) > run_->max_buffered_bytes) {
+    Fail(ResourceExhausted(
+        "the pipeline's buffers would pass their limit of {} bytes; make this one "
+        "smaller, or raise the server's --iterator-memory",
+        run_->max_buffered_bytes));
+  }
+}
+
+void Holding::Release(size_t bytes) {
+  if (bytes == 0) return;
+  bytes_ -= bytes;
+  run_->buffered_bytes -= bytes;
+  if (saved_ == kUnsaved) run_->unsaved_bytes -= bytes;
+}
+
+bool Iterator::Next(Element& out) {
+  if (!state_) return false;
+  state_->context.run->CheckNotCancelled();
+  Stage& stage = state_->dataset->stage;
+  const bool has_next = stage.Blamed([&] {
+    const StageTimer timer(stage);
+    return state_->Next(out);
+  });
+  if (has_next) {
+    stage.elements.fetch_add(1, std::memory_order_relaxed);
+  } else {
+    state_.reset();
+  }
+  return has_next;
+}
+
+}  // namespace warmstore::pipeline

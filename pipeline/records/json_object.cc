@@ -1,0 +1,57 @@
+// One line of JSON Lines.
+
+#include <simdjson.h>
+
+#include "pipeline/records/features.h"
+
+namespace warmstore::pipeline {
+namespace {
+
+template <typename T>
+bool AddAs(simdjson::dom::element value, Column& column) {
+  T parsed{};
+  if (value.get(parsed) != simdjson::SUCCESS) return false;
+  column.Add(parsed);
+  return true;
+}
+
+// Nested lists are taken in order.
+void AddValues(simdjson::dom::element value, const Feature& feature, Column& column) {
+  if (simdjson::dom::array items; value.get(items) == simdjson::SUCCESS) {
+    for (const simdjson::dom::element item : items) AddValues(item, feature, column);
+    return;
+  }
+  const bool is_added = column.dtype == DType::kString    ? AddAs<std::string_view>(value, column)
+                        : column.dtype == DType::kFloat64 ? AddAs<double>(value, column)
+                        : column.dtype == DType::kBool    ? AddAs<bool>(value, column)
+                        : column.dtype == DType::kUint64  ? AddAs<uint64_t>(value, column)
+                                                          : AddAs<int64_t>(value, column);
+  if (!is_added)
+    Refuse("feature {} holds {}, which is not {}", Quoted(feature.name),
+           Quoted(simdjson::minify(value)), NameOf(feature.dtype));
+  ++column.counts.back();
+}
+
+}  // namespace
+
+void ReadJsonObject(std::string_view record, std::span<const Feature> features,
+                    std::span<Column> columns) {
+  thread_local simdjson::dom::parser parser;
+  simdjson::dom::object object;
+  if (const simdjson::error_code error = parser.parse(record.data(), record.size()).get(object)) {
+    Fail(DataLoss("it is not a JSON object: {}", simdjson::error_message(error)));
+  }
+  for (size_t i = 0; i < features.size(); ++i) {
+    simdjson::dom::element value;
+    if (object[features[i].name].get(value) != simdjson::SUCCESS || value.is_null()) continue;
+    const DType dtype = features[i].dtype;
+    columns[i].dtype = IsFloat(dtype)                                ? DType::kFloat64
+                       : IsInteger(dtype) && dtype != DType::kUint64 ? DType::kInt64
+                                                                     : dtype;
+    columns[i].counts.back() = 0;
+    if (TraitsOf(dtype).kind == NumberKind::kComplex) Refuse("JSON has no complex numbers");
+    AddValues(value, features[i], columns[i]);
+  }
+}
+
+}  // namespace warmstore::pipeline

@@ -1,0 +1,160 @@
+#include "server/dataset/data_root.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "pipeline/digest.h"
+
+namespace warmstore {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kMaxMatches = 1'000'000;
+// A smaller file is known by its contents, and a larger one by its size and time.
+constexpr size_t kLargestHashedFile = size_t{64} << 10;
+
+absl::Status Outside(std::string_view path) {
+  return absl::PermissionDeniedError(
+      fmt::format("{} lies outside the server's --data-root", Quoted(path)));
+}
+
+bool LeadsUp(const fs::path& relative) { return relative.empty() || *relative.begin() == ".."; }
+
+}  // namespace
+
+class DataRoot::Handle {
+ public:
+  explicit Handle(int descriptor) : descriptor_(descriptor) {}
+  Handle(Handle&& other) noexcept
+      : status(other.status), descriptor_(std::exchange(other.descriptor_, -1)) {}
+  ~Handle() {
+    if (descriptor_ >= 0) close(descriptor_);
+  }
+
+  int descriptor() const { return descriptor_; }
+  // Names the very file, whatever becomes of its path.
+  std::string link() const { return fmt::format("/proc/self/fd/{}", descriptor_); }
+
+  absl::StatusOr<size_t> Read(uint64_t offset, MutableBytes out) const {
+    size_t done = 0;
+    while (done < out.size()) {
+      const ssize_t count =
+          TEMP_FAILURE_RETRY(pread(descriptor_, &out[done], out.size() - done, offset + done));
+      if (count < 0) return SystemError("read", "the file");
+      if (count == 0) break;
+      done += count;
+    }
+    return done;
+  }
+
+  struct stat status{};
+
+ private:
+  int descriptor_;
+};
+
+absl::StatusOr<DataRoot> DataRoot::At(const std::string& path) {
+  DataRoot root;
+  if (path.empty()) return root;
+  std::error_code error;
+  root.root_ = fs::canonical(path, error);
+  if (error || !fs::is_directory(root.root_, error))
+    return NotFound("the data root {} is not a folder", Quoted(path));
+  return root;
+}
+
+absl::StatusOr<fs::path> DataRoot::Relative(std::string_view path) const {
+  if (root_.empty()) {
+    return FailedPrecondition(
+        "this server reads no files; start it with --data-root, or give ws.open a data_root");
+  }
+  if (path.size() > PATH_MAX || path.find('\0') != std::string_view::npos)
+    return InvalidArgument("{} is no path", Quoted(path));
+  fs::path relative = (root_ / path).lexically_normal().lexically_relative(root_);
+  if (LeadsUp(relative)) return Outside(path);
+  return relative;
+}
+
+absl::StatusOr<DataRoot::Handle> DataRoot::Locate(const fs::path& relative) const {
+  // O_PATH neither waits for a pipe nor wakes a device.
+  Handle handle(open((root_ / relative).c_str(), O_PATH | O_CLOEXEC));
+  if (handle.descriptor() < 0 || fstat(handle.descriptor(), &handle.status) != 0) {
+    return errno == ENOTDIR ? NotFound("there is no {}", Quoted(relative.native()))
+                            : SystemError("open", relative.native());
+  }
+  std::error_code error;
+  if (LeadsUp(fs::read_symlink(handle.link(), error).lexically_relative(root_)))
+    return Outside(relative.native());
+  return handle;
+}
+
+absl::Status DataRoot::AddMatches(const fs::path& folder, const std::string& pattern,
+                                  std::vector<std::string>& matches) const {
+  const absl::StatusOr<Handle> handle = Locate(folder);
+  if (absl::IsNotFound(handle.status()) || (handle.ok() && !S_ISDIR(handle->status.st_mode)))
+    return absl::OkStatus();
+  WS_RETURN_IF_ERROR(handle.status());
+  std::error_code error;
+  if (fs::exists(fs::symlink_status(fs::path(handle->link()) / pattern, error))) {
+    matches.push_back(folder / pattern);
+    return absl::OkStatus();
+  }
+  for (fs::directory_iterator entry(handle->link(), error), end; entry != end;
+       entry.increment(error)) {
+    const fs::path name = entry->path().filename();
+    if (fnmatch(pattern.c_str(), name.c_str(), FNM_PERIOD) == 0) matches.push_back(folder / name);
+    if (matches.size() > kMaxMatches)
+      return ResourceExhausted("it matches over the limit of {} files", kMaxMatches);
+  }
+  return error ? FailedPrecondition("cannot list {}: {}", Quoted(folder.native()), error.message())
+               : absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<std::string>> DataRoot::Glob(std::string_view pattern) const {
+  WS_ASSIGN_OR_RETURN(const fs::path relative, Relative(pattern));
+  std::vector<std::string> matches = {""};
+  for (const fs::path& part : relative) {
+    for (const std::string& folder : std::exchange(matches, {}))
+      WS_RETURN_IF_ERROR(AddMatches(folder, part, matches));
+  }
+  std::vector<std::string> files;
+  for (std::string& match : matches) {
+    WS_ASSIGN_OR_RETURN(const Handle handle, Locate(match));
+    if (!S_ISDIR(handle.status.st_mode)) files.push_back(std::move(match));
+  }
+  if (files.empty())
+    return NotFound("no file under the server's --data-root matches {}", Quoted(pattern));
+  std::ranges::sort(files);
+  return files;
+}
+
+absl::StatusOr<pipeline::DataFile> DataRoot::Open(const std::string& path) const {
+  WS_ASSIGN_OR_RETURN(const fs::path relative, Relative(path));
+  WS_ASSIGN_OR_RETURN(const Handle located, Locate(relative));
+  const struct stat& status = located.status;
+  if (!S_ISREG(status.st_mode)) return InvalidArgument("{} is not a regular file", Quoted(path));
+  const auto handle =
+      std::make_shared<const Handle>(open(located.link().c_str(), O_RDONLY | O_CLOEXEC));
+  if (handle->descriptor() < 0) return SystemError("open", path);
+
+  const auto size = static_cast<uint64_t>(status.st_size);
+  uint64_t stamp =
+      pipeline::Digest(pipeline::Digest(size, status.st_mtim.tv_sec), status.st_mtim.tv_nsec);
+  if (size <= kLargestHashedFile) {
+    std::string contents(size, 0);
+    WS_RETURN_IF_ERROR(Annotate(handle->Read(0, AsMutableBytes(contents)).status(), Quoted(path)));
+    stamp = pipeline::Digest(size, AsBytes(contents));
+  }
+  // A file that grows meanwhile is read as it was.
+  return pipeline::DataFile{
+      size, stamp, [handle, size](uint64_t offset, MutableBytes out) {
+        return handle->Read(offset, out.first(std::min(out.size(), size - std::min(size, offset))));
+      }};
+}
+
+}  // namespace warmstore

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "pipeline/environment.h"
+
+namespace warmstore {
+
+// The only folder that pipelines read files from. Paths are relative to it. What
+// counts is where an opened file really lies, so no link leads out. Thread-safe.
+class DataRoot {
+ public:
+  // An empty path allows no file.
+  static absl::StatusOr<DataRoot> At(const std::string& path);
+
+  const std::filesystem::path& path() const { return root_; }
+
+  // The files that match, sorted. A path that exists matches only itself.
+  absl::StatusOr<std::vector<std::string>> Glob(std::string_view pattern) const;
+  absl::StatusOr<pipeline::DataFile> Open(const std::string& path) const;
+
+ private:
+  class Handle;
+
+  absl::StatusOr<std::filesystem::path> Relative(std::string_view path) const;
+  absl::StatusOr<Handle> Locate(const std::filesystem::path& relative) const;
+  absl::Status AddMatches(const std::filesystem::path& folder, const std::string& pattern,
+                          std::vector<std::string>& matches) const;
+
+  std::filesystem::path root_;
+};
+
+}  // namespace warmstore
