@@ -9,7 +9,15 @@ from pathlib import Path
 from .harness import ROWS, Bench
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-for module in ("remapping", "converting", "saving", "transfers", "resharding", "memory"):
+for module in (
+    "remapping",
+    "converting",
+    "saving",
+    "transfers",
+    "resharding",
+    "memory",
+    "datasets",
+):
     importlib.import_module(f"bench.{module}")
 
 parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)

@@ -39,7 +39,7 @@ class Bench:
     def __init__(self, folder, repeats, seed):
         self.folder, self.repeats = folder, repeats
         self.rng = np.random.default_rng(seed)
-        self.server = Server(folder / "store")
+        self.server = Server(folder / "store", "--data-root", folder)
         self.client = self.server.connect()
 
     def __enter__(self):
@@ -75,7 +75,7 @@ class Bench:
 
 
 def seconds(time_taken):
-    return f"{time_taken:.3g} s" if time_taken >= 1 else f"{1000 * time_taken:.3g} ms"
+    return f"{time_taken:.3g} s" if time_taken >= 0.9995 else f"{1000 * time_taken:.3g} ms"
 
 
 def mebibytes(size):

@@ -75,6 +75,10 @@ class Server:
     def bytes_written(self):
         return self._figure("io", "wchar")
 
+    def cpu_seconds(self):
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
     def _figure(self, file, name):
         text = Path(f"/proc/{self.process.pid}/{file}").read_text()
         return int(re.search(rf"^{name}:\s*(\d+)", text, re.MULTILINE)[1])
