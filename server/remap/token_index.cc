@@ -24,7 +24,7 @@ constexpr uint64_t kIdMask = (uint64_t{1} << kIdBits) - 1;
 
 // A sparser table is faster, and a large one cannot afford to be.
 size_t SlotsFor(size_t tokens) {
-  return tokens + std::max(tokens / 2, std::min<size_t>(tokens, 1 << 22)) + 1;
+  return tokens + std::max(tokens / 3, std::min<size_t>(tokens, 1 << 22)) + 1;
 }
 
 uint64_t TagOf(uint64_t hash) { return hash << kIdBits; }
