@@ -14,6 +14,7 @@ foreach(package absl CLI11 fmt gRPC leveldb nlohmann_json simdjson spdlog)
 endforeach()
 
 pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy libhwy-contrib)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 find_library(farmhash farmhash REQUIRED)

@@ -21,7 +21,9 @@ warmstore_library(datasets
 warmstore_add_messages(warmstore_datasets dataset/iterator_format)
 
 warmstore_library(server
-  SOURCES rpc/bundle_service.cc rpc/call.cc rpc/dataset_service.cc rpc/grpc_server.cc
-          rpc/listen_address.cc rpc/remap_service.cc rpc/upkeep_service.cc serve.cc
-  PRIVATE warmstore::datasets gRPC::grpc++ gRPC::grpc++_reflection OpenSSL::Crypto
-          spdlog::spdlog)
+  SOURCES logging.cc metrics.cc rpc/bundle_service.cc rpc/call.cc rpc/dataset_service.cc
+          rpc/grpc_server.cc rpc/listen_address.cc rpc/reflection_service.cc rpc/remap_service.cc
+          rpc/upkeep_service.cc serve.cc
+  PUBLIC warmstore::wire
+  PRIVATE warmstore::datasets gRPC::grpc++ nlohmann_json::nlohmann_json OpenSSL::Crypto
+          PkgConfig::httplib spdlog::spdlog)

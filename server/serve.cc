@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <malloc.h>
-#include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -14,7 +13,9 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "server/dataset/iteration.h"
+#include "server/logging.h"
 #include "server/rpc/grpc_server.h"
+#include "server/rpc/listen_address.h"
 #include "wire/rendezvous.h"
 #include "wire/token.h"
 
@@ -34,8 +35,6 @@ sigset_t HoldStopSignals() {
 void PrepareProcess() {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  spdlog::set_default_logger(spdlog::stderr_color_mt("warmstore"));
-  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%e%z %^%l%$ %v");
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
@@ -85,8 +84,22 @@ void Compact(Store& store, const std::stop_token& stop) {
     spdlog::warn("cannot compact: {}", MessageOf(status));
 }
 
-absl::Status ServeAt(const ServeOptions& options, const std::string& address,
-                     const std::string& token) {
+absl::StatusOr<Listening> PublicListening(const ServeOptions& options) {
+  WS_ASSIGN_OR_RETURN(const bool is_local, IsLocal(options.listen));
+  WS_ASSIGN_OR_RETURN(const Tls tls, options.tls.Read());
+  if (tls.cert.empty() && !tls.ca.empty())
+    return InvalidArgument("--tls-client-ca needs --tls-cert and --tls-key");
+  if (tls.cert.empty() && !is_local && !options.allows_plaintext) {
+    return FailedPrecondition(
+        "other machines can reach {}, and could read the token and the tensors on their way; give "
+        "--tls-cert and --tls-key, or on a network that you trust --allow-plaintext",
+        Quoted(options.listen));
+  }
+  WS_ASSIGN_OR_RETURN(const ServerTokens tokens, FindOrCreateTokens());
+  return Listening{.address = options.listen, .tls = tls, .tokens = tokens};
+}
+
+absl::Status ServeAt(const ServeOptions& options, const Listening& listening) {
   const sigset_t stop_signals = HoldStopSignals();
   // Declared first, so that it is withdrawn only once the store is closed.
   std::optional<LockFile> announcement;
@@ -107,12 +120,20 @@ absl::Status ServeAt(const ServeOptions& options, const std::string& address,
     datasets.exchanges.Expire();
   });
   ServerState state{*store, datasets};
-  WS_ASSIGN_OR_RETURN(const auto server, GrpcServer::Start(state, address, token));
+  Metrics metrics(options.store);
+  WS_ASSIGN_OR_RETURN(const auto server, GrpcServer::Start(state, listening, metrics));
+  if (!options.metrics_listen.empty() && !options.is_private) {
+    WS_ASSIGN_OR_RETURN(const std::string address,
+                        Annotate(metrics.Serve(options.metrics_listen), "--metrics-listen"));
+    spdlog::info("metrics are at http://{}/metrics", address);
+  }
 
   const Rendezvous rendezvous(options.store);
   WS_ASSIGN_OR_RETURN(
       LockFile announced,
-      rendezvous.Announce({server->address(), options.is_private ? token : "", data_root.path()}));
+      rendezvous.Announce(
+          {listening.plain_address.empty() ? server->address() : listening.plain_address,
+           options.is_private ? listening.tokens.full : "", data_root.path()}));
   announcement.emplace(std::move(announced));
   fmt::print("listening on {}\n", server->address());
   std::fflush(stdout);
@@ -130,11 +151,17 @@ absl::Status ServeAt(const ServeOptions& options, const std::string& address,
 
 absl::Status Serve(const ServeOptions& options) {
   PrepareProcess();
-  if (!options.is_private) {
-    WS_ASSIGN_OR_RETURN(const std::string token, FindOrCreateToken());
-    return ServeAt(options, options.listen, token);
+  StartLogging(options.log_format == "json");
+  Listening listening;
+  if (options.is_private) {
+    if (daemon(/*nochdir=*/1, /*noclose=*/1) != 0)
+      return SystemError("detach from", "the launcher");
+    listening.tokens.full = RandomToken();
+  } else {
+    WS_ASSIGN_OR_RETURN(listening, PublicListening(options));
+    if (listening.tls.cert.empty()) return ServeAt(options, listening);
   }
-  if (daemon(/*nochdir=*/1, /*noclose=*/1) != 0) return SystemError("detach from", "the launcher");
+  // A socket that only this user can reach, for those who find the server through its store.
   // Not in the store or in TMPDIR, whose paths can be too long for a socket.
   std::string folder = "/tmp/warmstore-XXXXXX";
   if (mkdtemp(folder.data()) == nullptr) return SystemError("create", folder);
@@ -142,7 +169,8 @@ absl::Status Serve(const ServeOptions& options) {
     std::error_code ignored;
     std::filesystem::remove_all(folder, ignored);
   };
-  return ServeAt(options, "unix:" + folder + "/socket", RandomToken());
+  (options.is_private ? listening.address : listening.plain_address) = "unix:" + folder + "/socket";
+  return ServeAt(options, listening);
 }
 
 }  // namespace warmstore

@@ -4,12 +4,17 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "wire/tls.h"
 
 namespace warmstore {
 
 struct ServeOptions {
   std::string store;
   std::string listen = "127.0.0.1:7070";
+  Tls tls;
+  bool allows_plaintext = false;
+  std::string metrics_listen;
+  std::string log_format = "text";
   std::string data_root;
   size_t iterator_memory = size_t{1} << 30;
   double iterator_idle_seconds = 600;

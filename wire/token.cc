@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
-#include <iterator>
+#include <sstream>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
@@ -18,15 +18,10 @@
 namespace warmstore {
 namespace {
 
-std::string Environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
-std::filesystem::path TokenPath() {
-  std::filesystem::path folder = Environment("XDG_CONFIG_HOME");
-  if (folder.empty()) folder = std::filesystem::path(Environment("HOME")) / ".config";
-  return folder / "warmstore" / "token";
+std::filesystem::path TokenPath(const char* file) {
+  std::filesystem::path folder = EnvironmentVariable("XDG_CONFIG_HOME");
+  if (folder.empty()) folder = std::filesystem::path(EnvironmentVariable("HOME")) / ".config";
+  return folder / "warmstore" / file;
 }
 
 absl::StatusOr<std::string> ReadTokenFile(const std::filesystem::path& path) {
@@ -39,9 +34,7 @@ absl::StatusOr<std::string> ReadTokenFile(const std::filesystem::path& path) {
     return FailedPrecondition("other users can open {}; run chmod 600 on it",
                               Quoted(path.native()));
   }
-  std::ifstream file(path);
-  if (!file) return SystemError("read", path.native());
-  const std::string text(std::istreambuf_iterator<char>(file), {});
+  WS_ASSIGN_OR_RETURN(const std::string text, ReadSmallFile(path));
   std::string token(absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xEF\xBB\xBF")));
   WS_RETURN_IF_ERROR(Annotate(CheckToken(token), Quoted(path.native())));
   return token;
@@ -66,20 +59,52 @@ absl::Status CreateTokenFile(const std::filesystem::path& path) {
   return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::StatusOr<std::string> FindToken() {
-  std::string token(absl::StripAsciiWhitespace(Environment("WARMSTORE_TOKEN")));
-  if (token.empty()) return ReadTokenFile(TokenPath());
-  WS_RETURN_IF_ERROR(Annotate(CheckToken(token), "WARMSTORE_TOKEN"));
+absl::StatusOr<std::string> TokenIn(const char* variable) {
+  std::string token(absl::StripAsciiWhitespace(EnvironmentVariable(variable)));
+  if (!token.empty()) WS_RETURN_IF_ERROR(Annotate(CheckToken(token), variable));
   return token;
 }
 
-absl::StatusOr<std::string> FindOrCreateToken() {
-  absl::StatusOr<std::string> token = FindToken();
+absl::StatusOr<std::string> ReadOrCreateTokenFile(const std::filesystem::path& path) {
+  absl::StatusOr<std::string> token = ReadTokenFile(path);
   if (!absl::IsUnauthenticated(token.status())) return token;
-  WS_RETURN_IF_ERROR(Annotate(CreateTokenFile(TokenPath()), "WARMSTORE_TOKEN is not set"));
-  return FindToken();
+  WS_RETURN_IF_ERROR(Annotate(CreateTokenFile(path), "WARMSTORE_TOKEN is not set"));
+  return ReadTokenFile(path);
+}
+
+}  // namespace
+
+std::string EnvironmentVariable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+absl::StatusOr<std::string> ReadSmallFile(const std::string& path) {
+  std::ifstream file(path);
+  std::ostringstream text;
+  if (!file) return SystemError("read", path);
+  text << file.rdbuf();
+  return text.str();
+}
+
+absl::StatusOr<std::string> FindToken() {
+  WS_ASSIGN_OR_RETURN(const std::string token, TokenIn("WARMSTORE_TOKEN"));
+  return token.empty() ? ReadTokenFile(TokenPath("token")) : token;
+}
+
+absl::StatusOr<ServerTokens> FindOrCreateTokens() {
+  ServerTokens tokens;
+  WS_ASSIGN_OR_RETURN(tokens.full, TokenIn("WARMSTORE_TOKEN"));
+  WS_ASSIGN_OR_RETURN(tokens.read_only, TokenIn("WARMSTORE_READ_TOKEN"));
+  if (tokens.full.empty()) {
+    WS_ASSIGN_OR_RETURN(tokens.full, ReadOrCreateTokenFile(TokenPath("token")));
+    if (tokens.read_only.empty()) {
+      WS_ASSIGN_OR_RETURN(tokens.read_only, ReadOrCreateTokenFile(TokenPath("read-token")));
+    }
+  }
+  if (tokens.read_only == tokens.full)
+    return InvalidArgument("the read-only token is the same as the full one");
+  return tokens;
 }
 
 absl::Status CheckToken(std::string_view token) {

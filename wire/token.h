@@ -11,12 +11,23 @@ namespace warmstore {
 // user's config folder. Returns UNAUTHENTICATED if there is neither.
 absl::StatusOr<std::string> FindToken();
 
-// The same, but writes a random token to that file if there is neither.
-absl::StatusOr<std::string> FindOrCreateToken();
+struct ServerTokens {
+  std::string full;
+  std::string read_only;  // Empty if there is none.
+};
+
+// The full token is FindToken's, and the other WARMSTORE_READ_TOKEN or else the file
+// `read-token` beside it. Unless WARMSTORE_TOKEN is set, writes each file that is missing.
+absl::StatusOr<ServerTokens> FindOrCreateTokens();
 
 // Returns INVALID_ARGUMENT unless the token can travel in a header.
 absl::Status CheckToken(std::string_view token);
 
 std::string RandomToken();
+
+// Empty if it is not set.
+std::string EnvironmentVariable(const char* name);
+// For a token or a PEM file.
+absl::StatusOr<std::string> ReadSmallFile(const std::string& path);
 
 }  // namespace warmstore

@@ -127,6 +127,11 @@ struct RetainCommand {
   bool off = false;
 };
 
+// With a store, it starts no private server.
+struct HealthCommand {
+  absl::Status Run(const Invocation& invocation) const;
+};
+
 struct CollectCommand {
   absl::Status Run(const Invocation& invocation) const;
 };

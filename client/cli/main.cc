@@ -5,6 +5,8 @@
 #include <cstdio>
 #include <functional>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
 #include "client/cli/commands.h"
 #include "client/formats/vocabulary_file.h"
 #include "server/serve.h"
@@ -16,6 +18,14 @@ namespace {
 enum ExitCode : uint8_t { kSuccess = 0, kFailure = 1, kUsage = 2 };
 
 constexpr const char* kOutputPaths = "A folder, a .safetensors file or a TensorFlow prefix";
+
+// CLI11 would take a byte-order mark for a part of the first line.
+struct ConfigFile final : CLI::ConfigTOML {
+  std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
+    if (input.peek() == 0xEF) input.ignore(3);
+    return ConfigBase::from_config(input);
+  }
+};
 
 class CommandLine {
  public:
@@ -29,6 +39,8 @@ class CommandLine {
         ->excludes(server);
     app_.add_flag("--json", invocation_.json, "Print the result as JSON");
     app_.add_option("--timeout", invocation_.timeout, "Give each call this many seconds");
+    app_.set_config("--config", "", "A TOML file, with serve's options under [serve]");
+    app_.config_formatter(std::make_shared<ConfigFile>())->allow_config_extras(false);
     // For the Python package, which needs the code as well as the message.
     app_.add_option("--status-fd", status_descriptor_)->group("");
     AddServe();
@@ -69,28 +81,38 @@ class CommandLine {
 
   void AddServe() {
     CLI::App& serve = *app_.add_subcommand("serve", "Run a server");
-    serve.add_option("--store", serve_.store, "The store's folder, made if missing")->required();
-    serve.add_option("--listen", serve_.listen, "HOST:PORT (port 0 picks one) or unix:PATH")
-        ->capture_default_str();
-    serve.add_option("--data-root", serve_.data_root, "The only folder that pipelines may read");
-    serve
-        .add_option("--iterator-memory", serve_.iterator_memory,
-                    "The most that one pipeline's buffers hold")
+    const auto add = [&](const std::string& flag, auto& value, const std::string& help) {
+      const std::string variable =
+          "WARMSTORE_" + absl::AsciiStrToUpper(absl::StrReplaceAll(flag.substr(2), {{"-", "_"}}));
+      if constexpr (std::is_same_v<decltype(value), bool&>) {
+        return serve.add_flag(flag, value, help)->envname(variable);
+      } else {
+        return serve.add_option(flag, value, help)->envname(variable)->capture_default_str();
+      }
+    };
+    add("--store", serve_.store, "The store's folder, made if missing")->required();
+    add("--listen", serve_.listen, "HOST:PORT (port 0 picks one) or unix:PATH");
+    add("--tls-cert", serve_.tls.cert, "A PEM certificate chain, which turns TLS on");
+    add("--tls-key", serve_.tls.key, "Its private key");
+    add("--tls-client-ca", serve_.tls.ca, "Only take clients with a certificate from this CA");
+    add("--allow-plaintext", serve_.allows_plaintext, "Listen beyond loopback without TLS");
+    add("--metrics-listen", serve_.metrics_listen, "HOST:PORT for Prometheus's /metrics");
+    add("--log-format", serve_.log_format, "")->check(CLI::IsMember({"text", "json"}));
+    add("--data-root", serve_.data_root, "The only folder that pipelines may read");
+    add("--iterator-memory", serve_.iterator_memory, "The most that one pipeline's buffers hold")
         ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true))
         ->check(CLI::Range(size_t{1} << 20, size_t{1} << 50).description(""))
         ->default_str("1GiB");
-    serve
-        .add_option("--iterator-idle", serve_.iterator_idle_seconds,
-                    "Drop an iterator that is not read for this many seconds")
-        ->check(CLI::PositiveNumber.description(""))
-        ->capture_default_str();
-    serve
-        .add_option("--snapshot-spacing", serve_.snapshot_spacing,
-                    "Scales the work between an iterator's snapshots, which a restore redoes")
-        ->check(CLI::NonNegativeNumber.description(""))
-        ->capture_default_str();
+    add("--iterator-idle", serve_.iterator_idle_seconds,
+        "Drop an iterator that is not read for this many seconds")
+        ->check(CLI::PositiveNumber.description(""));
+    add("--snapshot-spacing", serve_.snapshot_spacing,
+        "Scales the work between an iterator's snapshots, which a restore redoes")
+        ->check(CLI::NonNegativeNumber.description(""));
+    serve.footer("Also takes --config FILE.");
     serve.add_flag("--private", serve_.is_private)->group("");
     serve.callback([&] { action_ = [&] { return Serve(serve_); }; });
+    Add("health", "Succeed if a server is running, and takes the token", health_);
   }
 
   void AddBundleCommands() {
@@ -270,6 +292,7 @@ class CommandLine {
   Invocation invocation_;
   std::optional<int> status_descriptor_;
   ServeOptions serve_;
+  HealthCommand health_;
   ImportCommand import_;
   ExportCommand export_;
   DiffCommand diff_;

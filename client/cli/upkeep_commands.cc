@@ -69,6 +69,17 @@ absl::Status RetainCommand::Run(const Invocation& invocation) const {
   return absl::OkStatus();
 }
 
+absl::Status HealthCommand::Run(const Invocation& invocation) const {
+  if (!invocation.store.empty() &&
+      !Rendezvous(invocation.store).FindServer().value_or(std::nullopt)) {
+    return Unavailable("no server has {} open", Quoted(invocation.store));
+  }
+  WS_ASSIGN_OR_RETURN(const Client client, invocation.Connect());
+  WS_RETURN_IF_ERROR(client.List("health").status());
+  invocation.json ? PrintJson({{"serving", true}}) : fmt::print("serving\n");
+  return absl::OkStatus();
+}
+
 absl::Status CollectCommand::Run(const Invocation& invocation) const {
   WS_ASSIGN_OR_RETURN(const Client client, invocation.Connect());
   WS_ASSIGN_OR_RETURN(const v1::CollectResponse done, client.Collect());

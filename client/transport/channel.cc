@@ -111,8 +111,12 @@ absl::Status CheckNotForked() {
 }
 
 absl::StatusOr<std::unique_ptr<Channel>> Channel::Create(const std::string& address,
-                                                         const std::string& token) {
+                                                         const std::string& token,
+                                                         const Tls& files) {
   WS_RETURN_IF_ERROR(CheckNotForked());
+  if (files.ca.empty() && !files.cert.empty())
+    return InvalidArgument("a client's TLS certificate needs a CA for the server's too");
+  WS_ASSIGN_OR_RETURN(const Tls tls, files.Read());
   owning_process = getpid();
   ++live_channels;
   grpc::ChannelArguments arguments;
@@ -128,7 +132,10 @@ absl::StatusOr<std::unique_ptr<Channel>> Channel::Create(const std::string& addr
   std::unique_ptr<Channel> channel(new Channel);
   channel->authorization_ = "Bearer " + token;
   channel->channel_ =
-      grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+      grpc::CreateCustomChannel(address,
+                                tls.ca.empty() ? grpc::InsecureChannelCredentials()
+                                               : grpc::SslCredentials({tls.ca, tls.key, tls.cert}),
+                                arguments);
   return channel;
 }
 

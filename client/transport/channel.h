@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "wire/message_stream.h"
+#include "wire/tls.h"
 
 namespace grpc {
 class Channel;
@@ -38,7 +39,8 @@ class ClientStream : public MessageStream {
 class Channel {
  public:
   static absl::StatusOr<std::unique_ptr<Channel>> Create(const std::string& address,
-                                                         const std::string& token);
+                                                         const std::string& token,
+                                                         const Tls& files);
   ~Channel();
 
   absl::StatusOr<std::unique_ptr<ClientStream>> StartCall(const std::string& method,

@@ -1,6 +1,6 @@
 #include "client/transport/connection.h"
 
-#include <cstdlib>
+#include <array>
 #include <thread>
 
 #include "wire/token.h"
@@ -10,6 +10,11 @@ namespace {
 
 using Clock = std::chrono::system_clock;
 constexpr std::chrono::milliseconds kRetryInterval(100);
+
+constexpr const char* kServerVariable = "WARMSTORE_SERVER";
+constexpr std::array kTlsVariables = {std::pair("WARMSTORE_TLS_CA", &Tls::ca),
+                                      std::pair("WARMSTORE_TLS_CLIENT_CERT", &Tls::cert),
+                                      std::pair("WARMSTORE_TLS_CLIENT_KEY", &Tls::key)};
 
 Clock::time_point After(std::chrono::duration<double> wait) {
   constexpr std::chrono::duration<double> kCentury = std::chrono::years(100);
@@ -38,17 +43,20 @@ absl::StatusOr<std::shared_ptr<Connection>> Connection::Connect(ConnectOptions o
   if (options.timeout && !(options.timeout->count() > 0)) {
     return InvalidArgument("a timeout of {} seconds is not positive", options.timeout->count());
   }
-  if (options.address.empty()) {
-    const char* configured = std::getenv("WARMSTORE_SERVER");
-    options.address = configured != nullptr && *configured != 0 ? configured : kDefaultAddress;
+  if (options.address.empty()) options.address = EnvironmentVariable(kServerVariable);
+  if (options.address.empty()) options.address = kDefaultAddress;
+  if (!options.tls) {
+    options.tls.emplace();
+    for (const auto& [name, file] : kTlsVariables) *options.tls.*file = EnvironmentVariable(name);
   }
   if (options.token.empty()) {
     WS_ASSIGN_OR_RETURN(options.token, FindToken());
   }
   WS_RETURN_IF_ERROR(CheckToken(options.token));
   std::shared_ptr<Connection> connection(new Connection(std::move(options)));
-  WS_ASSIGN_OR_RETURN(connection->channel_,
-                      Channel::Create(connection->address(), connection->token()));
+  WS_ASSIGN_OR_RETURN(
+      connection->channel_,
+      Channel::Create(connection->address(), connection->token(), *connection->options_.tls));
   return connection;
 }
 
@@ -58,6 +66,7 @@ absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const std::filesyst
   WS_ASSIGN_OR_RETURN(std::unique_ptr<StoreLease> lease,
                       StoreLease::Acquire(store, program, options.data_root));
   options.address = lease->server().address;
+  options.tls.emplace();  // A server with TLS announces a socket without.
   if (!lease->server().private_token.empty()) {
     options.token = lease->server().private_token;
     options.reconnect_for = {};  // Nobody will restart it at that address.
@@ -65,6 +74,13 @@ absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const std::filesyst
   WS_ASSIGN_OR_RETURN(std::shared_ptr<Connection> connection, Connect(std::move(options)));
   connection->lease_ = std::move(lease);
   return connection;
+}
+
+std::map<std::string, std::string> Connection::AsVariables() const {
+  std::map<std::string, std::string> variables = {{kServerVariable, address()},
+                                                  {"WARMSTORE_TOKEN", token()}};
+  for (const auto& [name, file] : kTlsVariables) variables[name] = *options_.tls.*file;
+  return variables;
 }
 
 absl::Status Connection::Call(const std::string& method, const Request& request, Reply& reply) {
@@ -105,8 +121,11 @@ absl::Status Connection::Retry(const Interrupted& interrupted,
     }
     if (!give_up) give_up = After(options_.reconnect_for);
     if (!has_answered_ || Clock::now() >= *give_up) {
-      return Unavailable("cannot reach a server at {}; is `warmstore serve` running there? ({})",
-                         Quoted(address()), MessageOf(status));
+      return Unavailable(
+          "cannot reach a server at {}; is `warmstore serve` running there, {}? ({})",
+          Quoted(address()),
+          options_.tls->ca.empty() ? "without TLS" : "with a TLS certificate for that name",
+          MessageOf(status));
     }
     if (interrupted && interrupted()) return Cancelled("interrupted");
     std::this_thread::sleep_for(kRetryInterval / 10);  // A stopping server is still connected.

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -20,6 +21,9 @@ struct ConnectOptions {
   std::string address;
   // Empty takes WARMSTORE_TOKEN, or else the user's token file.
   std::string token;
+  // With a CA, it uses TLS. Unset takes WARMSTORE_TLS_CA, WARMSTORE_TLS_CLIENT_CERT and
+  // WARMSTORE_TLS_CLIENT_KEY.
+  std::optional<Tls> tls;
   // Bounds each call, retries included.
   std::optional<std::chrono::duration<double>> timeout;
   // How long a call keeps trying to regain a server that has answered before.
@@ -73,6 +77,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   const std::string& address() const { return options_.address; }
   const std::string& token() const { return options_.token; }
+  // The environment in which another process connects in the same way.
+  std::map<std::string, std::string> AsVariables() const;
 
  private:
   friend class ElementStream;

@@ -138,12 +138,12 @@ Service BundleService() {
           {
               {"Save", Save},
               {"SavePart", SavePart},
-              {"List", List},
-              {"Show", Show},
-              {"Read", Read},
+              {"List", List, Method::kOnlyReads},
+              {"Show", Show, Method::kOnlyReads},
+              {"Read", Read, Method::kOnlyReads},
               {"Delete", Delete},
-              {"Verify", VerifyVersions},
-              {"Diff", DiffVersions},
+              {"Verify", VerifyVersions, Method::kOnlyReads},
+              {"Diff", DiffVersions, Method::kOnlyReads},
           }};
 }
 

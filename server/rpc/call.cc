@@ -2,6 +2,10 @@
 
 namespace warmstore {
 
+std::vector<Service> OwnServices() {
+  return {BundleService(), DatasetService(), RemapService(), UpkeepService()};
+}
+
 absl::Status Call::ReadRequest(google::protobuf::MessageLite& request) {
   std::optional<IncomingMessage> message = Receive();
   if (!message) return InvalidArgument("the call has no request");

@@ -75,8 +75,11 @@ struct ServerState {
 };
 
 struct Method {
+  enum Access : bool { kWrites, kOnlyReads };
+
   const char* name;
   absl::Status (*handle)(ServerState&, Call&);
+  Access access = kWrites;
   // Its clients go on with the next server, so a stopping one does not wait for it.
   bool is_resumable = false;
 };
@@ -86,6 +89,11 @@ struct Service {
   std::vector<Method> methods;
 };
 
+// gRPC's own, under both its names. gRPC would offer it without the token.
+std::vector<Service> ReflectionServices();
+
+// The rest.
+std::vector<Service> OwnServices();
 Service BundleService();
 Service DatasetService();
 Service RemapService();

@@ -25,7 +25,8 @@ absl::Status Exchange(ServerState& state, Call& call) {
 
 Service DatasetService() {
   return {"warmstore.v1.DatasetService",
-          {{"Iterate", Iterate, /*is_resumable=*/true}, {"Exchange", Exchange}}};
+          {{"Iterate", Iterate, Method::kOnlyReads, /*is_resumable=*/true},
+           {"Exchange", Exchange, Method::kOnlyReads}}};
 }
 
 }  // namespace warmstore

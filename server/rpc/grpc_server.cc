@@ -1,6 +1,5 @@
 #include "server/rpc/grpc_server.h"
 
-#include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/impl/rpc_service_method.h>
 #include <grpcpp/impl/service_type.h>
@@ -30,19 +29,25 @@ constexpr std::chrono::milliseconds kLastReplyGrace(50);
 // Clients drop a status that is over 8 KiB once percent-encoded.
 constexpr size_t kLongestMessage = 2500;
 
+using Clock = std::chrono::steady_clock;
 using RawStream = grpc::ServerReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>;
 
 class GrpcCall final : public Call {
  public:
-  GrpcCall(grpc::ServerContext& context, RawStream& stream) : context_(context), stream_(stream) {}
+  GrpcCall(grpc::ServerContext& context, RawStream& stream, MethodMetrics& metrics)
+      : context_(context), stream_(stream), metrics_(metrics) {}
+  ~GrpcCall() override { CountWork(); }
 
   absl::Status Send(OutgoingMessage message) override {
-    return stream_.Write(ToGrpc(std::move(message))) ? absl::OkStatus() : Gone();
+    metrics_.bytes_sent += message.head.size() + message.payload_size;
+    return AwaitClient([&] { return stream_.Write(ToGrpc(std::move(message))); }) ? absl::OkStatus()
+                                                                                  : Gone();
   }
 
   std::optional<IncomingMessage> Receive() override {
     grpc::ByteBuffer buffer;
-    if (!stream_.Read(&buffer)) return std::nullopt;
+    if (!AwaitClient([&] { return stream_.Read(&buffer); })) return std::nullopt;
+    metrics_.bytes_received += buffer.Length();
     return FromGrpc(buffer);
   }
 
@@ -55,8 +60,22 @@ class GrpcCall final : public Call {
  private:
   static absl::Status Gone() { return Cancelled("the call was cancelled"); }
 
+  void CountWork() {
+    metrics_.working_seconds +=
+        std::chrono::duration<double>(Clock::now() - working_since_).count();
+  }
+
+  bool AwaitClient(absl::FunctionRef<bool()> transfer) {
+    CountWork();
+    const bool is_done = transfer();
+    working_since_ = Clock::now();
+    return is_done;
+  }
+
   grpc::ServerContext& context_;
   RawStream& stream_;
+  MethodMetrics& metrics_;
+  Clock::time_point working_since_ = Clock::now();
 };
 
 // Registers each method as a stream of raw messages both ways, which on the wire
@@ -75,21 +94,44 @@ class RawService final : public grpc::Service {
   }
 };
 
+// In a time that does not depend on how much of it is right.
+bool Presents(grpc::string_ref header, const std::string& token) {
+  const std::string expected = "Bearer " + token;
+  return !token.empty() && header.size() == expected.size() &&
+         CRYPTO_memcmp(header.data(), expected.data(), expected.size()) == 0;
+}
+
+std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const Tls& tls) {
+  if (tls.cert.empty()) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions options(
+      tls.ca.empty() ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
+                     : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  options.pem_root_certs = tls.ca;
+  options.pem_key_cert_pairs.push_back({tls.key, tls.cert});
+  return grpc::SslServerCredentials(options);
+}
+
 }  // namespace
 
 // Lets authenticated calls through to their handlers.
 class Dispatcher {
  public:
-  Dispatcher(ServerState& state, const std::string& token)
-      : state_(state), authorization_("Bearer " + token) {}
+  Dispatcher(ServerState& state, ServerTokens tokens) : state_(state), tokens_(std::move(tokens)) {}
 
-  void Register(const Service& service, grpc::ServerBuilder& builder) {
+  void Register(const Service& service, Metrics& all_metrics, grpc::ServerBuilder& builder) {
     RawService& raw = services_.emplace_back();
     for (const Method& method : service.methods) {
       const std::string& path =
           paths_.emplace_back(fmt::format("/{}/{}", service.name, method.name));
-      raw.Add(path.c_str(), [this, method](grpc::ServerContext& context, RawStream& stream) {
-        const absl::Status status = Serve(method, context, stream);
+      raw.Add(path.c_str(), [this, method, &metrics = all_metrics.Of(method.name)](
+                                grpc::ServerContext& context, RawStream& stream) {
+        const Clock::time_point start = Clock::now();
+        ++metrics.running;
+        GrpcCall call(context, stream, metrics);
+        absl::Status status = Authenticate(context, method);
+        if (status.ok()) status = Serve(method, call);
+        --metrics.running;
+        metrics.CountEnd(status.code(), Clock::now() - start);
         if (absl::IsDataLoss(status) || absl::IsInternal(status)) {
           spdlog::error("{}: {}", method.name, MessageOf(status));
         }
@@ -107,8 +149,7 @@ class Dispatcher {
   }
 
  private:
-  absl::Status Serve(const Method& method, grpc::ServerContext& context, RawStream& stream) {
-    WS_RETURN_IF_ERROR(Authenticate(context));
+  absl::Status Serve(const Method& method, Call& call) {
     const int weight = method.is_resumable ? 0 : 1;
     {
       const std::lock_guard lock(mutex_);
@@ -117,9 +158,9 @@ class Dispatcher {
     }
     const absl::Cleanup end_call = [&] {
       const std::lock_guard lock(mutex_);
-      if ((running_calls_ -= weight) == 0) call_ended_.notify_all();
+      running_calls_ -= weight;
+      if (running_calls_ == 0) call_ended_.notify_all();
     };
-    GrpcCall call(context, stream);
     try {
       return method.handle(state_, call);
     } catch (const std::bad_alloc&) {
@@ -127,16 +168,17 @@ class Dispatcher {
     }
   }
 
-  absl::Status Authenticate(const grpc::ServerContext& context) const {
+  absl::Status Authenticate(const grpc::ServerContext& context, const Method& method) const {
     const auto header = context.client_metadata().find("authorization");
     if (header == context.client_metadata().end()) {
       return Unauthenticated("send the server's token as \"authorization: Bearer TOKEN\"");
     }
-    if (header->second.size() != authorization_.size() ||
-        CRYPTO_memcmp(header->second.data(), authorization_.data(), authorization_.size()) != 0) {
+    if (Presents(header->second, tokens_.full)) return absl::OkStatus();
+    if (!Presents(header->second, tokens_.read_only))
       return Unauthenticated("the token is not this server's; check WARMSTORE_TOKEN");
-    }
-    return absl::OkStatus();
+    if (method.access == Method::kOnlyReads) return absl::OkStatus();
+    return absl::PermissionDeniedError(
+        fmt::format("{} needs the full token, and this is the read-only one", method.name));
   }
 
   static std::string Shortened(const absl::Status& status) {
@@ -148,7 +190,7 @@ class Dispatcher {
   }
 
   ServerState& state_;
-  std::string authorization_;
+  ServerTokens tokens_;
   std::deque<std::string> paths_;  // gRPC borrows them.
   std::deque<RawService> services_;
 
@@ -161,20 +203,22 @@ class Dispatcher {
 GrpcServer::GrpcServer() = default;
 
 absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(ServerState& state,
-                                                              const std::string& address,
-                                                              const std::string& token) {
+                                                              const Listening& listening,
+                                                              Metrics& metrics) {
+  const std::string& address = listening.address;
   WS_RETURN_IF_ERROR(CheckAddressIsFree(address));
   grpc::EnableDefaultHealthCheckService(true);
-  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   std::unique_ptr<GrpcServer> server(new GrpcServer);
-  server->dispatcher_ = std::make_unique<Dispatcher>(state, token);
+  server->dispatcher_ = std::make_unique<Dispatcher>(state, listening.tokens);
 
   grpc::ServerBuilder builder;
   int port = 0;
-  builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
-  const std::vector<Service> services = {BundleService(), DatasetService(), RemapService(),
-                                         UpkeepService()};
-  for (const Service& service : services) server->dispatcher_->Register(service, builder);
+  builder.AddListeningPort(address, CredentialsFor(listening.tls), &port);
+  if (!listening.plain_address.empty())
+    builder.AddListeningPort(listening.plain_address, CredentialsFor({}));
+  for (const auto list : {OwnServices, ReflectionServices}) {
+    for (const Service& service : list()) server->dispatcher_->Register(service, metrics, builder);
+  }
   // With it on, a second server would silently share the port.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   // Finds clients whose machine has vanished, so that their uploads are dropped.
@@ -183,9 +227,14 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(ServerState& state
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
   server->server_ = builder.BuildAndStart();
-  if (!server->server_ || port == 0)
-    return FailedPrecondition("cannot listen on {}", Quoted(address));
-  for (const Service& service : services) {
+  if (!server->server_ || port == 0) {
+    return FailedPrecondition(
+        "cannot listen on {}{}", Quoted(address),
+        listening.tls.cert.empty()
+            ? ""
+            : "; is the TLS key that of the certificate, and without a passphrase?");
+  }
+  for (const Service& service : OwnServices()) {
     server->server_->GetHealthCheckService()->SetServingStatus(service.name, true);
   }
   server->address_ = WithPort(address, port);

@@ -3,7 +3,10 @@
 #include <memory>
 #include <string>
 
+#include "server/metrics.h"
 #include "server/rpc/call.h"
+#include "wire/tls.h"
+#include "wire/token.h"
 
 namespace grpc {
 class Server;
@@ -13,13 +16,19 @@ namespace warmstore {
 
 class Dispatcher;
 
-// Serves warmstore.v1 to callers with the token, and health and reflection to all.
+struct Listening {
+  std::string address;        // HOST:PORT, where port 0 picks a free one, or unix:PATH.
+  Tls tls;                    // Contents. With a CA, every client needs a certificate.
+  std::string plain_address;  // Another, which never has TLS. May be empty.
+  ServerTokens tokens;
+};
+
+// Serves warmstore.v1 and reflection to callers with a token, and health to all.
 class GrpcServer {
  public:
-  // `address` is HOST:PORT, where port 0 picks a free one, or unix:PATH.
   static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(ServerState& state,
-                                                           const std::string& address,
-                                                           const std::string& token);
+                                                           const Listening& listening,
+                                                           Metrics& metrics);
 
   // Takes no more calls, gives running ones a few seconds, then cancels them.
   ~GrpcServer();

@@ -1,11 +1,13 @@
 #include "server/rpc/listen_address.h"
 
 #include <netdb.h>
+#include <netinet/in.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <memory>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/numbers.h"
@@ -45,10 +47,30 @@ absl::Status TryToBind(const addrinfo& candidate, const std::string& address) {
   return errno == EADDRINUSE ? InUse(address) : SystemError("listen on", address);
 }
 
+using Candidates = std::unique_ptr<addrinfo, decltype(&freeaddrinfo)>;
+
+absl::StatusOr<Candidates> Resolve(const std::string& address) {
+  WS_ASSIGN_OR_RETURN(const HostAndPort place, HostAndPort::Parse(address));
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (const int error =
+          getaddrinfo(place.host.c_str(), std::to_string(place.port).c_str(), &hints, &found)) {
+    return InvalidArgument("cannot listen on {}: {}", Quoted(address), gai_strerror(error));
+  }
+  return Candidates(found, freeaddrinfo);
+}
+
+bool IsLoopback(const sockaddr* address) {
+  if (address->sa_family == AF_INET6)
+    return IN6_IS_ADDR_LOOPBACK(&reinterpret_cast<const sockaddr_in6*>(address)->sin6_addr);
+  return ntohl(reinterpret_cast<const sockaddr_in*>(address)->sin_addr.s_addr) >>
+             IN_CLASSA_NSHIFT ==
+         IN_LOOPBACKNET;
+}
+
 }  // namespace
 
-absl::Status CheckAddressIsFree(const std::string& address) {
-  if (address.starts_with(kUnix)) return CheckUnixSocket(address);
+absl::StatusOr<HostAndPort> HostAndPort::Parse(const std::string& address) {
   const size_t colon = address.rfind(':');
   uint32_t port = 0;
   if (colon == std::string::npos || colon == 0 ||
@@ -57,15 +79,25 @@ absl::Status CheckAddressIsFree(const std::string& address) {
   }
   std::string host = address.substr(0, colon);
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  return HostAndPort{host, static_cast<int>(port)};
+}
 
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (const int error = getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found)) {
-    return InvalidArgument("cannot listen on {}: {}", Quoted(address), gai_strerror(error));
+absl::StatusOr<bool> IsLocal(const std::string& address) {
+  if (address.starts_with(kUnix)) return true;
+  WS_ASSIGN_OR_RETURN(const Candidates found, Resolve(address));
+  for (const addrinfo* candidate = found.get(); candidate != nullptr;
+       candidate = candidate->ai_next) {
+    if (!IsLoopback(candidate->ai_addr)) return false;
   }
-  const absl::Cleanup free_found = [found] { freeaddrinfo(found); };
+  return true;
+}
+
+absl::Status CheckAddressIsFree(const std::string& address) {
+  if (address.starts_with(kUnix)) return CheckUnixSocket(address);
+  WS_ASSIGN_OR_RETURN(const Candidates found, Resolve(address));
   absl::Status result = absl::UnknownError("");
-  for (const addrinfo* candidate = found; candidate != nullptr; candidate = candidate->ai_next) {
+  for (const addrinfo* candidate = found.get(); candidate != nullptr;
+       candidate = candidate->ai_next) {
     absl::Status status = TryToBind(*candidate, address);
     if (status == InUse(address)) return status;
     if (!result.ok()) result = std::move(status);

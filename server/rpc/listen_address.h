@@ -3,9 +3,19 @@
 
 #include <string>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 
 namespace warmstore {
+
+struct HostAndPort {
+  static absl::StatusOr<HostAndPort> Parse(const std::string& address);
+
+  std::string host;
+  int port;
+};
+
+// Whether only this machine can reach it.
+absl::StatusOr<bool> IsLocal(const std::string& address);
 
 // Says why nobody could listen there. gRPC would only log that, would settle for
 // some of a name's addresses, and would take over a live server's unix socket.

@@ -87,8 +87,8 @@ absl::Status StartWarm(ServerState& state, Call& call) {
 Service RemapService() {
   return {"warmstore.v1.RemapService",
           {
-              {"GenerateVocabRemapping", RemapVocabulary},
-              {"LoadAndRemapMatrix", RemapMatrix},
+              {"GenerateVocabRemapping", RemapVocabulary, Method::kOnlyReads},
+              {"LoadAndRemapMatrix", RemapMatrix, Method::kOnlyReads},
               {"WarmStart", StartWarm},
           }};
 }

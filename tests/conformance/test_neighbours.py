@@ -47,7 +47,15 @@ def test_pip_builds_a_package_with_the_program_inside(tmp_path):
 @pytest.mark.skipif(not shutil.which("grpcurl"), reason="grpcurl is not installed")
 def test_grpcurl_finds_and_calls_the_services(server):
     def grpcurl(*flags, method):
-        command = ["grpcurl", "-plaintext", *flags, server.address, method]
+        command = [
+            "grpcurl",
+            "-plaintext",
+            "-H",
+            f"authorization: Bearer {TOKEN}",
+            *flags,
+            server.address,
+            method,
+        ]
         return subprocess.check_output(command, text=True)
 
     assert {"warmstore.v1.BundleService", "warmstore.v1.RemapService"} <= {
@@ -55,6 +63,5 @@ def test_grpcurl_finds_and_calls_the_services(server):
     }
     a, b = (base64.b64encode(token).decode() for token in (b"a", b"b"))
     request = json.dumps({"new_vocab": {"tokens": [b]}, "old_vocab": {"tokens": [a, b]}})
-    flags = ["-H", f"authorization: Bearer {TOKEN}", "-d", request]
-    response = grpcurl(*flags, method="warmstore.v1.RemapService/GenerateVocabRemapping")
+    response = grpcurl("-d", request, method="warmstore.v1.RemapService/GenerateVocabRemapping")
     assert json.loads(response)["remapping"] == ["1"]

@@ -11,6 +11,7 @@ from warmstore._program import PROGRAM
 
 ROOT = Path(__file__).parents[2]
 TOKEN = "token-for-tests"
+READ_TOKEN = "token-for-readers"
 
 
 def run_program(*arguments, env=None, **options):
@@ -36,7 +37,7 @@ class Server:
         """Takes the address that it had before, if any."""
         self.process = subprocess.Popen(
             [PROGRAM, "serve", "--store", self.store, "--listen", self.address, *self._flags],
-            env=os.environ | {"WARMSTORE_TOKEN": TOKEN},
+            env=os.environ | {"WARMSTORE_TOKEN": TOKEN, "WARMSTORE_READ_TOKEN": READ_TOKEN},
             **{"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True} | self._popen,
         )
         with self.process.stdout as output:

@@ -3,6 +3,7 @@
 #include "client/python/native/calls.h"
 
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -61,8 +62,10 @@ nb::bytes Finish(OpenCall& call, const PythonRequest& question, PythonReply& rep
 class PythonConnection {
  public:
   static PythonConnection Connect(const std::string& address, const std::string& token,
-                                  std::optional<double> timeout) {
+                                  std::optional<double> timeout, const std::string& ca,
+                                  const std::string& cert, const std::string& key) {
     ConnectOptions options = OptionsWith(timeout);
+    if (!(ca + cert + key).empty()) options.tls = {ca, cert, key};
     options.address = address;
     options.token = token;
     return PythonConnection(ValueOrRaise(WithoutGil([&] { return Connection::Connect(options); })));
@@ -168,13 +171,13 @@ void DefineCalls(nb::module_& module) {
   nb::class_<OpenCall>(module, "OpenCall").def("send", Send).def("finish", Finish);
 
   nb::class_<PythonConnection>(module, "Connection")
-      .def_static("connect", PythonConnection::Connect, nb::arg(), nb::arg(), nb::arg().none())
+      .def_static("connect", PythonConnection::Connect, nb::arg(), nb::arg(), nb::arg().none(),
+                  nb::arg(), nb::arg(), nb::arg())
       .def_static("open", PythonConnection::Open, nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("call", &PythonConnection::Call)
       .def("begin", &PythonConnection::Begin)
       .def("close", &PythonConnection::Close)
-      .def_prop_ro("address", [](const PythonConnection& self) { return self.Get()->address(); })
-      .def_prop_ro("token", [](const PythonConnection& self) { return self.Get()->token(); });
+      .def("as_variables", [](const PythonConnection& self) { return self.Get()->AsVariables(); });
 }
 
 }  // namespace warmstore::python

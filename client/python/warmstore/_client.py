@@ -44,14 +44,23 @@ StrPath = str | os.PathLike[str]
 
 @raises_errors
 def connect(
-    address: str | None = None, *, token: str | None = None, timeout: float | None = None
+    address: str | None = None,
+    *,
+    token: str | None = None,
+    timeout: float | None = None,
+    tls_ca: StrPath | None = None,
+    tls_cert: StrPath | None = None,
+    tls_key: StrPath | None = None,
 ) -> "Client":
     """A client of the server at HOST:PORT or unix:PATH. It connects at its first call.
 
     The address defaults to WARMSTORE_SERVER, or else 127.0.0.1:7070, and the token to
     WARMSTORE_TOKEN, or else this user's token file. `timeout` bounds each call, in seconds.
+    `tls_ca` is a PEM file of whom to trust, and turns TLS on. The other two are for a server that
+    asks for a client's certificate.
     """
-    return Client(_native.Connection.connect(address or "", token or "", timeout), timeout)
+    tls = [str(Path(file).absolute()) if file else "" for file in (tls_ca, tls_cert, tls_key)]
+    return Client(_native.Connection.connect(address or "", token or "", timeout, *tls), timeout)
 
 
 @raises_errors

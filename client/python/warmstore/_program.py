@@ -29,12 +29,11 @@ def run(
         for name, value in options.items()
         if value is not None and value is not False
     ]
-    server = {"WARMSTORE_SERVER": connection.address, "WARMSTORE_TOKEN": connection.token}
     with os.fdopen(os.memfd_create("status"), "rb") as status:
         descriptor = status.fileno()
         finished = subprocess.run(
             [PROGRAM, "--json", f"--status-fd={descriptor}", command, *flags, "--", *arguments],
-            env=os.environ | server,
+            env=os.environ | connection.as_variables(),
             stdout=subprocess.PIPE,
             pass_fds=[descriptor],
             check=False,
