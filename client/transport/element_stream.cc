@@ -1,5 +1,7 @@
 #include "client/transport/element_stream.h"
 
+#include <algorithm>
+
 #include "wire/proto_fields.h"
 
 namespace warmstore {
@@ -10,6 +12,8 @@ using Clock = std::chrono::steady_clock;
 enum RequestField : uint8_t { kStates = 8, kStateSizes = 9, kReconnects = 13, kIsComplete = 14 };
 
 constexpr size_t kMaxQueuedBytes = size_t{8} << 20;
+// So that an element that always ends its call is an error, and not an endless loop.
+constexpr int kMostDropsInARow = 20;
 
 std::string Flag(int field) {
   std::string message;
@@ -37,8 +41,14 @@ absl::StatusOr<ElementStream::Pointer> ElementStream::Open(std::shared_ptr<Conne
 }
 
 void ElementStream::AddStates(std::span<const std::string_view> states, Request& origin) {
+  // The server reads only the snapshot of the first of the ranks that are furthest behind.
+  const auto needed = std::ranges::min_element(states, {}, [](std::string_view state) {
+    return PositionAtEnd(state).value_or(IteratorPosition()).steps;
+  });
   std::string sizes;
-  for (const std::string_view state : states) {
+  for (auto next = states.begin(); next != states.end(); ++next) {
+    const bool is_whole = next == needed || next->size() < sizeof(IteratorPosition);
+    const std::string_view state = next->substr(is_whole ? 0 : SnapshotOf(*next).size());
     origin.AddArray({kStates}, AsBytes(state));
     AppendLittleEndian(uint64_t{state.size()}, sizes);
   }
@@ -134,14 +144,12 @@ void ElementStream::SetCall(std::unique_ptr<ClientStream> call) {
 absl::Status ElementStream::Connect() {
   WS_ASSIGN_OR_RETURN(
       auto call, connection_->channel_->StartCall("DatasetService/Iterate", std::nullopt, nullptr));
+  const bool reconnects = call_ != nullptr;  // Even the first reply may have been lost.
   SetCall(std::move(call));
-  Request origin = origin_;
+  Request origin = received_.snapshot ? Request(std::string()) : origin_;
   const std::string state = received_.snapshot ? received_.State() : "";
-  if (received_.snapshot) {
-    origin = Request(Flag(kReconnects));
-    AddStates(std::array<std::string_view, 1>{state}, origin);
-  }
-  origin.AddMessage(Flag(kIsComplete));
+  if (received_.snapshot) AddStates(std::array<std::string_view, 1>{state}, origin);
+  origin.AddMessage((reconnects ? Flag(kReconnects) : "") + Flag(kIsComplete));
   // If the call has ended early, its status will say why.
   if (pipeline_.SendTo(*call_).ok()) origin.SendTo(*call_).IgnoreError();
   WS_ASSIGN_OR_RETURN(const std::shared_ptr<const ElementChunk> first,
@@ -178,14 +186,16 @@ absl::Status ElementStream::ReceiveAll() {
 }
 
 void ElementStream::Run() {
-  while (true) {
+  for (int drops = 0;;) {
     absl::Status status =
         connection_->Retry([&] { return is_closed_.load(); }, [&] { return Connect(); });
     const bool was_connected = status.ok();
+    const uint64_t steps_before = received_.position.steps;
     if (was_connected) status = ReceiveAll();
+    if (received_.position.steps != steps_before) drops = 0;
     std::unique_lock lock(mutex_);
     if (is_closed_) return;
-    if (was_connected && IsDropped(status)) continue;
+    if (was_connected && IsDropped(status) && ++drops < kMostDropsInARow) continue;
     // Time spent waiting for the server or for other ranks only counts while the trainer waits too.
     const bool is_a_wait = IsDropped(status) || absl::IsDeadlineExceeded(status);
     if (is_a_wait && received_.snapshot && !(is_starved_ && queue_.empty())) {

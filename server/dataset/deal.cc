@@ -7,6 +7,7 @@ namespace {
 
 constexpr uint64_t kMaxLeftovers = uint64_t{1} << 22;
 constexpr uint64_t kMaxSteps = uint64_t{1} << 46;
+constexpr uint64_t kPastAnyEnd = kMaxSteps * kMaxWorldSize;
 
 absl::Status CheckSound(const stored::SnapshotHead& head) {
   const auto is_world_size = [](uint32_t size) { return size >= 1 && size <= kMaxWorldSize; };
@@ -25,10 +26,7 @@ absl::Status CheckSound(const stored::SnapshotHead& head) {
 // One rank's state stands for all of them, as they train in step.
 absl::StatusOr<std::vector<uint64_t>> StepsByRank(const SavedStates& saved) {
   const stored::SnapshotHead& head = saved.snapshot.head;
-  const IteratorPosition& first = saved.positions[0];
-  // At the end, another rank may have had one more.
-  const uint64_t others =
-      saved.positions.size() > 1 ? UINT64_MAX : first.steps + (first.has_ended != 0 ? 1 : 0);
+  const uint64_t others = saved.positions.size() > 1 ? UINT64_MAX : saved.positions[0].steps;
   std::vector<uint64_t> steps(head.deal().world_size(), others);
   for (const IteratorPosition& position : saved.positions) {
     if (position.rank >= steps.size() || position.steps < head.step() ||
@@ -107,16 +105,22 @@ absl::StatusOr<Origin> Resume(SavedStates saved, const stored::Deal& layout, uin
   WS_RETURN_IF_ERROR(CheckSound(head));
   WS_ASSIGN_OR_RETURN(const std::vector<uint64_t> steps, StepsByRank(saved));
   const stored::Deal old = head.deal();
+  const bool has_ended = std::ranges::all_of(saved.positions, &IteratorPosition::has_ended);
   if (old.world_size() == layout.world_size() && old.split() == layout.split() &&
       old.drop_remainder() == layout.drop_remainder()) {
-    return Origin{std::move(saved.snapshot), steps[rank]};
+    // At the end, another rank may have had one more.
+    return Origin{std::move(saved.snapshot), steps[rank] + (has_ended ? 1 : 0)};
   }
   stored::Deal& deal = *head.mutable_deal();
   deal.set_world_size(layout.world_size());
   deal.set_split(layout.split());
   deal.set_drop_remainder(layout.drop_remainder());
   deal.clear_leftovers();
-  WS_RETURN_IF_ERROR(DealAnew(old, steps, deal));
+  if (has_ended) {
+    deal.set_frontier(kPastAnyEnd);  // The same from each rank's state, though their counts differ.
+  } else {
+    WS_RETURN_IF_ERROR(DealAnew(old, steps, deal));
+  }
   head.set_step(0);
   return Origin{std::move(saved.snapshot)};
 }

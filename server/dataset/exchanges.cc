@@ -115,9 +115,16 @@ absl::StatusOr<v1::ExchangeResponse> Exchanges::Exchange(
   }
   const std::shared_ptr<Round> round = entry;
   round->Add(request);
+  const Key key_before(member.group(), member.ordinal(), request.round() - 1);
   for (const auto start = round->last_used = Clock::now(); !round->outcome;
        round->last_used = Clock::now()) {
     WS_RETURN_IF_ERROR(proceed());
+    // A server has ended after it answered this rank, and before it answered another.
+    if (const auto before = rounds_.find(key_before);
+        before != rounds_.end() && !before->second->outcome &&
+        !before->second->parts.contains(member.rank())) {
+      return absl::AbortedError("another rank has lost the round before; repeat it, and then this");
+    }
     round->ended.wait_for(lock, std::chrono::milliseconds(50));
     if (round->outcome ||
         std::chrono::duration<double>(Clock::now() - start).count() < PatienceOf(member))
@@ -129,7 +136,7 @@ absl::StatusOr<v1::ExchangeResponse> Exchanges::Exchange(
                     Quoted(member.group()), PatienceOf(member))));
   }
   // Every rank has come this far, so none will ask for the round before again.
-  if (round->outcome->ok()) rounds_.erase({member.group(), member.ordinal(), request.round() - 1});
+  if (round->outcome->ok()) rounds_.erase(key_before);
   return *round->outcome;
 }
 

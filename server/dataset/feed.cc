@@ -38,6 +38,8 @@ struct Feed::Production {
   uint64_t first;
   uint64_t bytes = 0;
   bool has_started = false;
+  // The group was running before this feed, so a rank that is awaited may have finished.
+  bool is_regained = false;
   std::optional<absl::Status> outcome;
   std::jthread thread;
 };
@@ -78,6 +80,7 @@ absl::StatusOr<Feed::Seat> Feed::Join(uint32_t rank, uint64_t steps, std::unique
       (is_alone && dealer->step() > production_->end()) ||
       (is_alone && !production_->outcome.value_or(absl::OkStatus()).ok())) {
     replaced = std::exchange(production_, std::make_unique<Production>(std::move(dealer)));
+    production_->is_regained = replaced ? replaced->is_regained : reconnects;
     for (Reader& other : readers_) {
       if (other.presence == Presence::kAwaited) other.next = steps;
     }
@@ -161,6 +164,12 @@ absl::Status Feed::AwaitStep(std::unique_lock<std::mutex>& lock, Seat seat, doub
   for (uint64_t slowest = slowest_; reader.ticket == seat.ticket; slowest = slowest_) {
     if (reader.next < production_->end() || production_->outcome) return absl::OkStatus();
     WS_RETURN_IF_ERROR(proceed());
+    if (production_->is_regained && production_->BytesFrom(slowest_) >= window_bytes_) {
+      for (Reader& other : readers_) {
+        if (other.presence == Presence::kAwaited) other.presence = Presence::kGone;
+      }
+      FollowReaders();
+    }
     is_starved_ = true;
     steps_changed_.wait_for(lock, kCheckInterval);
     if (slowest != slowest_ || production_->BytesFrom(slowest_) < window_bytes_)

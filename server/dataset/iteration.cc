@@ -27,7 +27,8 @@ absl::Status CheckIsSame(const pipeline::Pipeline& pipeline, const stored::Deal&
                          bool checks_files) {
   if (const auto stage = FindOtherStage(pipeline, deal))
     return InvalidArgument("the state is another pipeline's: {}", *stage);
-  if (const auto source = FindOtherSource(pipeline, deal); source && checks_files) {
+  if (const auto source = FindOtherSource(pipeline, deal);
+      source && checks_files && deal.has_sources()) {
     return FailedPrecondition(
         "the pipeline's data has changed since the state was saved: {}. If files were only copied, "
         "set check_files=False",
@@ -63,12 +64,21 @@ absl::StatusOr<Origin> Iteration::FindOrigin() {
   deal.set_world_size(member.world_size());
   deal.set_split(request_.split());
   deal.set_drop_remainder(request_.drop_remainder());
+  deal.set_epoch(request_.epoch());
+  const auto go_on = [&](SavedStates saved) -> absl::StatusOr<Origin> {
+    const stored::Deal& old = saved.snapshot.head.deal();
+    if (deal.epoch() <= old.epoch()) return Resume(std::move(saved), deal, member.rank());
+    // A later epoch starts afresh, but its unseeded shuffles follow from the state.
+    deal.set_seed(old.seed());
+    *deal.mutable_stages() = old.stages();
+    return fresh;
+  };
   if (!request_.state_sizes().empty()) {
     WS_ASSIGN_OR_RETURN(SavedStates saved,
                         SavedStates::Parse(std::exchange(states_, {}),
                                            {request_.state_sizes().data(),
                                             static_cast<size_t>(request_.state_sizes_size())}));
-    return Resume(std::move(saved), deal, member.rank());
+    return go_on(std::move(saved));
   }
   if (!request_.resume_ref().empty()) {
     WS_ASSIGN_OR_RETURN(const Ref ref, Ref::Parse(request_.resume_ref()));
@@ -77,12 +87,11 @@ absl::StatusOr<Origin> Iteration::FindOrigin() {
           "several ranks need a ref with a step to resume from, so that all get the same version");
     WS_ASSIGN_OR_RETURN(VersionReader version, datasets_.store.Read(request_.resume_ref()));
     WS_ASSIGN_OR_RETURN(SavedStates saved, SavedStates::Read(version, request_.resume_name()));
-    return Resume(std::move(saved), deal, member.rank());
+    return go_on(std::move(saved));
   }
   // Ranks agree on a seed without the server, which may restart between them.
   deal.set_seed(member.group().empty() ? LoadUnaligned<uint64_t>(RandomId().data())
                                        : DeriveKey(member.ordinal(), member.group()));
-  deal.set_epoch(request_.epoch());
   return fresh;
 }
 

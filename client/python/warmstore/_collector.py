@@ -30,7 +30,8 @@ class _Dense:
     """A leaf of every batch. `place` gives the parts to save, and `finish` the last of them."""
 
     def __init__(self, name: str, first: Any) -> None:
-        self.name, self.empty = name, first[:0].copy()
+        self.name, self.empty, self.end = name, first[:0].copy(), 0
+        self.is_hollow = 0 in first.shape[1:]  # The server cannot count rows that have no bytes.
 
     def place(self, rows: Any, offset: int) -> Any:
         if not isinstance(rows, np.ndarray) or (rows.dtype, rows.shape[1:]) != (
@@ -41,9 +42,14 @@ class _Dense:
                 f"{self.name!r} has rows of {self.empty.dtype} {self.empty.shape[1:]} in the "
                 "first batch, and others now"
             )
+        self.end = max(self.end, offset + len(rows))
+        if self.is_hollow:
+            return None
         return Sliced((_OPEN, *rows.shape[1:]), [((offset, *[0] * (rows.ndim - 1)), rows)])
 
     def finish(self) -> Any:
+        if self.is_hollow:
+            return self.empty.reshape(self.end, *self.empty.shape[1:])
         return self.place(self.empty, 0)
 
 
@@ -107,11 +113,20 @@ def _copied(leaf: Any) -> Any:
     parts = as_composite(leaf)
     if isinstance(parts, SparseTensor):
         shape = np.array(parts.dense_shape, np.int64)
-        return SparseTensor(
-            np.array(parts.indices, np.int64).reshape(-1, len(shape)), _copied(parts.values), shape
-        )
+        indices = np.array(parts.indices, np.int64).reshape(-1, len(shape))
+        values = _copied(parts.values)
+        if len(indices) != len(values) or ((indices < 0) | (indices >= shape)).any():
+            raise InvalidArgumentError(
+                f"a sparse tensor needs an index within {shape.tolist()} for each of its values"
+            )
+        return SparseTensor(indices, values, shape)
     if isinstance(parts, RaggedTensor):
-        return RaggedTensor(_copied(parts.values), np.array(parts.row_splits, np.int64))
+        values, splits = _copied(parts.values), np.array(parts.row_splits, np.int64)
+        if [*splits[:1], *splits[-1:]] != [0, _length(values)] or (np.diff(splits) < 0).any():
+            raise InvalidArgumentError(
+                f"a ragged tensor's row_splits must ascend from 0 to {_length(values)}"
+            )
+        return RaggedTensor(values, splits)
     array = _frameworks.as_numpy(leaf)
     if array.ndim == 0:
         raise InvalidArgumentError("a batch's tensors need a first axis, but one is a scalar")
@@ -156,6 +171,7 @@ class Collector:
         self._jobs: queue.Queue[Callable[[], str | None]] = queue.Queue(_BATCHES_AHEAD)
         self._outcome: Future[str] = Future()
         self._is_open = True
+        self._is_abandoned = False
         threading.Thread(target=self._work, daemon=True).start()
 
     def append(self, batch: Any) -> None:
@@ -219,10 +235,14 @@ class Collector:
         except TimeoutError:
             raise self._stall() from None
         finally:
-            self.abort()
+            self._close()
 
     def abort(self) -> None:
         """Saves nothing, unless it has committed."""
+        self._is_abandoned = True
+        self._close()
+
+    def _close(self) -> None:
         self._is_open = False
         with contextlib.suppress(queue.Full):
             self._jobs.put_nowait(lambda: None)
@@ -235,11 +255,11 @@ class Collector:
     ) -> None:
         if error is not None:
             self.abort()
-        elif self.ref is None:
+        elif self.ref is None and not self._is_abandoned:
             self.commit()
 
     def _stall(self) -> DeadlineExceededError:
-        self.abort()
+        self._close()
         return DeadlineExceededError(f"the server has taken nothing for {self._timeout} seconds")
 
     def _submit(self, job: Callable[[], str | None]) -> None:
@@ -254,7 +274,9 @@ class Collector:
 
     def _work(self) -> None:
         # After a failure it goes on taking jobs, so that no caller waits for room.
-        while (job := self._jobs.get()) and self._is_open:
+        for job in iter(self._jobs.get, None):
+            if not self._is_open:
+                break
             try:
                 if not self._outcome.done() and (ref := job()) is not None:
                     self._outcome.set_result(ref)

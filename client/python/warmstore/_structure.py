@@ -161,7 +161,9 @@ def decode(value: Value, tensor_named: Callable[[str], Any] = str) -> Any:
 
 @functools.cache
 def _named_tuple(fields: tuple[str, ...]) -> Any:
-    known = {kind._fields: kind for kind in (SparseTensor, RaggedTensor)}
+    known: dict[tuple[str, ...], Any] = {
+        kind._fields: kind for kind in (SparseTensor, RaggedTensor)
+    }
     return known.get(fields) or namedtuple("Saved", fields, rename=True)
 
 

@@ -65,12 +65,13 @@ class Datasets:
         Each `epoch` shuffles differently. The ranks of a `group`, which names one launch,
         share the elements: in turn (`split="element"`), a part of each ("batch"), or all see all
         ("none"). The state is every rank's, or one that stands for all, of any world size.
+        An `epoch` after the state's own starts from its beginning, with the state's seeds.
         """
         if split not in _SPLITS:
             raise InvalidArgumentError(f"split is {split!r}, not one of {', '.join(_SPLITS)}")
         states = [] if state is None else states_of(state)
-        if state is not None and (resume is not None or not states):
-            raise InvalidArgumentError("give one or more states, or `resume`, or neither")
+        if states and resume is not None:
+            raise InvalidArgumentError("give `state` or `resume`, but not both")
         seat = group or "", rank
         member = dataset_pb2.Member(
             group=group, ordinal=self._made[seat], rank=rank, world_size=world_size
@@ -106,6 +107,12 @@ class Datasets:
                 "the training input is not shuffled; add shuffle or global_shuffle", stacklevel=3
             )
         return iterator
+
+    def _new_subgroup(self, group: str, rank: int) -> str:
+        """A group for a loader, whose iterators the ranks may open at different times."""
+        seat = f"{group}/loader", rank
+        self._made[seat] += 1
+        return f"{seat[0]}-{self._made[seat]}"
 
     def _close_iterators(self) -> None:
         for iterator in list(self._iterators):

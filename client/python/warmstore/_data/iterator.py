@@ -1,18 +1,19 @@
 """A running dataset."""
 
 import collections
-import itertools
+import contextlib
 import operator
 import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 
 from .. import _calls, _dtypes, _frameworks, _native
 from .._composite import RaggedTensor, SparseTensor
 from .._errors import (
+    AbortedError,
     Error,
     InvalidArgumentError,
     OutOfRangeError,
@@ -33,6 +34,7 @@ class StageTime(NamedTuple):
     seconds: float
 
 
+@runtime_checkable
 class HasState(Protocol):
     def state(self) -> bytes: ...
 
@@ -45,12 +47,15 @@ def states_of(position: Position) -> list[bytes]:
     if isinstance(position, bytes | bytearray | memoryview):
         return [bytes(position)]
     if isinstance(position, list | tuple):
+        if not position:
+            raise InvalidArgumentError(
+                "an empty list is no position; give an iterator or its state"
+            )
         return [state for one in position for state in states_of(one)]
-    if not hasattr(position, "state"):
+    if not isinstance(position, HasState):
         raise InvalidArgumentError(
             f"a {type(position).__name__} has no exact position, as one that works ahead does not "
-            "know "
-            "what has been trained on; use client.iterate or ws.torch.DataLoader"
+            "know what has been trained on; use client.iterate or ws.torch.DataLoader"
         )
     return [position.state()]
 
@@ -97,7 +102,8 @@ class Iterator:
             None if number == DTYPE_STRING else _dtypes.NUMPY[number] for number in numbers
         ]
         self._lock = threading.RLock()
-        self._rounds = itertools.count()
+        self._exchange_lock = threading.Lock()
+        self._last_exchange: dataset_pb2.ExchangeRequest | None = None
 
     def __iter__(self) -> Self:
         return self
@@ -148,8 +154,8 @@ class Iterator:
     @raises_errors
     def all_reduce(self, value: Any, op: str = "sum") -> Any:
         """The "sum", "mean", "min" or "max" of every rank's small nested tensors."""
-        if op == "gather":
-            raise InvalidArgumentError("the op is 'gather', not sum, mean, min or max")
+        if op not in ("sum", "mean", "min", "max"):
+            raise InvalidArgumentError(f"the op is {op!r}, not sum, mean, min or max")
         return self._exchange(value, op)
 
     @raises_errors
@@ -158,27 +164,41 @@ class Iterator:
         return self._exchange(value, "gather")
 
     def _exchange(self, value: Any, op: str) -> Any:
-        request = dataset_pb2.ExchangeRequest(
-            member=self._member, op=op, id=int.from_bytes(os.urandom(8))
-        )
-        for name, leaf in zip(nest.names(value), nest.flatten(value), strict=True):
-            array = _frameworks.as_numpy(leaf)
-            dtype: Any = _dtypes.number_of(array.dtype)
-            encoding = (
-                _native.encode_strings(array.ravel().tolist()) if dtype == DTYPE_STRING else array
+        try:
+            tensors = _encoded(value)
+        except Exception:
+            with contextlib.suppress(Error):  # It takes part, so that the other ranks fail too.
+                self._next_round("a value that cannot be sent", [])
+            raise
+        response = self._next_round(op, tensors)
+        return nest.pack(value, [_decoded(tensor) for tensor in response.tensors])
+
+    def _next_round(
+        self, op: str, tensors: list[dataset_pb2.SmallTensor]
+    ) -> dataset_pb2.ExchangeResponse:
+        with self._exchange_lock:
+            before = self._last_exchange
+            request = self._last_exchange = dataset_pb2.ExchangeRequest(
+                member=self._member,
+                round=0 if before is None else before.round + 1,
+                op=op,
+                tensors=tensors,
+                id=int.from_bytes(os.urandom(8)),
             )
-            request.tensors.add(
-                name=name, dtype=dtype, shape=array.shape, contents=encoding.tobytes()
-            )
-        if request.ByteSize() > 2 * _calls.MESSAGE_BYTES:
-            raise ResourceExhaustedError(
-                "an exchange is limited to 1 MiB; it is for metrics, not gradients"
-            )
-        request.round = next(self._rounds)
-        response = _calls.call(
+            while True:
+                try:
+                    return self._ask(request)
+                except AbortedError:
+                    if before is None:
+                        raise
+                # A restart has cost another rank the answer that this one has had.
+                with contextlib.suppress(InvalidArgumentError, ResourceExhaustedError):
+                    self._ask(before)
+
+    def _ask(self, request: dataset_pb2.ExchangeRequest) -> dataset_pb2.ExchangeResponse:
+        return _calls.call(
             self._connection, "DatasetService/Exchange", request, dataset_pb2.ExchangeResponse
         )
-        return nest.pack(value, [_decoded(tensor) for tensor in response.tensors])
 
     def close(self) -> None:
         """Frees it on the server, as its end or dropping it does. It keeps its state."""
@@ -189,6 +209,26 @@ class Iterator:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _encoded(value: Any) -> list[dataset_pb2.SmallTensor]:
+    tensors = []
+    for name, leaf in zip(nest.names(value), nest.flatten(value), strict=True):
+        array = _frameworks.as_numpy(leaf)
+        dtype: Any = _dtypes.number_of(array.dtype)
+        if dtype == DTYPE_STRING:
+            contents = _native.encode_strings(array.ravel().tolist()).tobytes()
+        else:
+            contents = array.astype(_dtypes.NUMPY[dtype], copy=False).tobytes()
+        tensors.append(
+            dataset_pb2.SmallTensor(name=name, dtype=dtype, shape=array.shape, contents=contents)
+        )
+    if (size := sum(tensor.ByteSize() for tensor in tensors)) > 2 * _calls.MESSAGE_BYTES:
+        raise ResourceExhaustedError(
+            f"the tensors take {size} bytes, over the limit of 1 MiB; this is for metrics, not "
+            "gradients"
+        )
+    return tensors
 
 
 def _decoded(tensor: dataset_pb2.SmallTensor) -> Any:
@@ -215,7 +255,8 @@ class DeviceIterator:
                 "it takes at least one device, and a prefetch that is not negative"
             )
         self._iterator, self._place = iterator, place
-        self._devices = itertools.cycle(devices)
+        self._devices = collections.deque(devices)
+        self._unplaced: list[Any] = []  # If `place` raises, the next call tries again.
         self._depth = prefetch * len(devices)
         self._ahead: collections.deque[tuple[Any, _native.Mark, int | None]] = collections.deque()
         self._mark = iterator._mark()
@@ -227,13 +268,15 @@ class DeviceIterator:
     def __next__(self) -> Any:
         while len(self._ahead) <= self._depth:
             try:
-                element = next(self._iterator)
+                self._unplaced = self._unplaced or [next(self._iterator)]
             except (Error, StopIteration):
                 if self._ahead:  # It comes again, after the elements before it.
                     break
                 self._mark = self._iterator._mark()
                 raise
-            placed = self._place(element, next(self._devices))
+            placed = self._place(self._unplaced[0], self._devices[0])
+            self._unplaced.clear()
+            self._devices.rotate(-1)
             self._ahead.append((placed, self._iterator._mark(), self._iterator.global_rows))
         placed, self._mark, self.global_rows = self._ahead.popleft()
         return placed

@@ -20,7 +20,7 @@ _TORCH = _frameworks.named("torch")
 def _as_torch(leaf: Any, device: Any) -> Any:
     """Strings stay as they are."""
     if (parts := as_composite(leaf)) is not None:
-        return parts._make(_as_torch(part, device) for part in parts)
+        return type(parts)(*(_as_torch(part, device) for part in parts))
     if isinstance(leaf, bytes) or leaf.dtype.hasobject:
         return leaf
     tensor = _TORCH.from_numpy(np.asarray(leaf))
@@ -52,9 +52,11 @@ class DataLoader:
         self._client, self._dataset = client, dataset
         self._devices = [torch.device(device) for device in devices] or [None]
         self._prefetch = prefetch if devices else 0
-        self._origin = {
+        self._origin: dict[str, Any] = {
             key: options.pop(key) for key in ("state", "resume", "epoch") if key in options
         }
+        if options.get("group"):
+            options["group"] = client._new_subgroup(options["group"], options.get("rank", 0))
         self._options = options
         self._running: tuple[Iterator, DeviceIterator] | None = None
         self._has_begun = False
@@ -70,13 +72,17 @@ class DataLoader:
             self._running[0].close()
         self._origin, self._running, self._has_begun = origin, None, False
 
+    def _next_epoch(self) -> None:
+        self._start_over(state=self.state(), epoch=self.epoch + 1)
+
     def __iter__(self) -> Any:
         if self._has_begun:
-            self._start_over(epoch=self.epoch + 1)
-        iterator, placed = self._open()
+            self._next_epoch()
+        running = self._open()
         self._has_begun = True
-        yield from placed
-        self._start_over(epoch=iterator.epoch + 1)
+        yield from running[1]
+        if self._running is running:  # Or else a later loop has taken over.
+            self._next_epoch()
 
     @property
     def iterator(self) -> Iterator:
