@@ -32,6 +32,8 @@ add_subdirectory(client/formats)
 add_subdirectory(client/cpp)
 add_subdirectory(client/cli)
 
+include(cmake/install.cmake)
+
 if(WARMSTORE_PYTHON)
   add_subdirectory(client/python)
 endif()

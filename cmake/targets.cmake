@@ -1,9 +1,11 @@
 add_library(warmstore_options INTERFACE)
-target_include_directories(warmstore_options INTERFACE ${PROJECT_SOURCE_DIR})
+target_include_directories(warmstore_options INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:include/warmstore>)
+target_compile_features(warmstore_options INTERFACE cxx_std_20)
 target_compile_definitions(warmstore_options INTERFACE WARMSTORE_VERSION="${PROJECT_VERSION}")
 # Fused multiply-adds would make seeded values depend on the processor.
 target_compile_options(warmstore_options INTERFACE
-  -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -ftree-vectorize)
+  "$<BUILD_INTERFACE:-Wall;-Wextra;-Wno-missing-field-initializers;-ffp-contract=off;-ftree-vectorize>")
 target_link_libraries(warmstore_options INTERFACE Threads::Threads)
 
 # Defines the static library warmstore::NAME.
@@ -28,6 +30,6 @@ function(warmstore_add_messages target)
       DEPENDS ${name}.proto)
     target_sources(${target} PRIVATE ${out}/${name}.pb.cc)
   endforeach()
-  target_include_directories(${target} SYSTEM PUBLIC ${out})
+  target_include_directories(${target} SYSTEM PUBLIC $<BUILD_INTERFACE:${out}>)
   target_link_libraries(${target} PUBLIC protobuf::libprotobuf)
 endfunction()

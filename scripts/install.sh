@@ -36,12 +36,16 @@ install_python_group() {
   touch "$stamp"
 } >&2
 
+# Installs a program that neither Debian nor PyPI has, if micromamba is there to do it.
+install_tool() {
+  PATH=$PATH:$build/tools/$1/bin
+  if ! command -v "$1" >/dev/null && command -v micromamba >/dev/null; then
+    micromamba create -q -y -p "$build/tools/$1" -c conda-forge "$1"
+  fi
+} >&2
+
 install_peers() {
   install_python_group test
   install_python_group peers
-  # Neither Debian nor PyPI has grpcurl. Its test is skipped without it.
-  PATH=$PATH:$build/tools/bin
-  if ! command -v grpcurl >/dev/null && command -v micromamba >/dev/null; then
-    micromamba create -q -y -p "$build/tools" -c conda-forge grpcurl
-  fi
-} >&2
+  install_tool grpcurl
+}

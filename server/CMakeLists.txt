@@ -21,9 +21,9 @@ warmstore_library(datasets
 warmstore_add_messages(warmstore_datasets dataset/iterator_format)
 
 warmstore_library(server
-  SOURCES logging.cc metrics.cc rpc/bundle_service.cc rpc/call.cc rpc/dataset_service.cc
-          rpc/grpc_server.cc rpc/listen_address.cc rpc/reflection_service.cc rpc/remap_service.cc
-          rpc/upkeep_service.cc serve.cc
+  SOURCES logging.cc metrics.cc process_memory.cc rpc/bundle_service.cc rpc/call.cc
+          rpc/dataset_service.cc rpc/grpc_server.cc rpc/listen_address.cc
+          rpc/reflection_service.cc rpc/remap_service.cc rpc/upkeep_service.cc serve.cc
   PUBLIC warmstore::wire
   PRIVATE warmstore::datasets gRPC::grpc++ nlohmann_json::nlohmann_json OpenSSL::Crypto
           PkgConfig::httplib spdlog::spdlog)

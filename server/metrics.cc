@@ -3,11 +3,10 @@
 #include "server/metrics.h"
 
 #include <httplib.h>
-#include <unistd.h>
 
-#include <fstream>
 #include <thread>
 
+#include "server/process_memory.h"
 #include "server/rpc/listen_address.h"
 #include "tensor/errors.h"
 
@@ -15,12 +14,6 @@ namespace warmstore {
 namespace {
 
 namespace fs = std::filesystem;
-
-uint64_t ResidentBytes() {
-  uint64_t pages = 0;
-  std::ifstream("/proc/self/statm") >> pages >> pages;
-  return pages * getpagesize();
-}
 
 uint64_t BytesIn(const fs::path& folder) {
   uint64_t total = 0;
@@ -71,7 +64,8 @@ struct Metrics::Endpoint {
   std::jthread thread;
 };
 
-Metrics::Metrics(fs::path store) : store_(std::move(store)) {}
+Metrics::Metrics(fs::path store, MemoryBudget& memory)
+    : store_(std::move(store)), memory_(memory) {}
 
 Metrics::~Metrics() {
   if (endpoint_) endpoint_->server.stop();
@@ -125,6 +119,10 @@ std::string Metrics::Exposition() const {
   std::error_code ignored;
   return text +
          Gauge("process_resident_memory_bytes", "The server's resident memory.", ResidentBytes()) +
+         Gauge("warmstore_memory_budget_bytes", "The memory that work may hold.", memory_.limit()) +
+         Gauge("warmstore_memory_held_bytes", "The memory that it holds.", memory_.used()) +
+         Gauge("warmstore_memory_waiters", "Calls and pipelines that wait for memory.",
+               memory_.num_waiting()) +
          Gauge("warmstore_store_bytes", "The size of the store's files.", BytesIn(store_)) +
          Gauge("warmstore_disk_free_bytes", "The room left on the store's disk.",
                fs::space(store_, ignored).available);

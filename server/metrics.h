@@ -10,6 +10,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "tensor/memory_budget.h"
 
 namespace warmstore {
 
@@ -31,7 +32,7 @@ struct MethodMetrics {
 
 class Metrics {
  public:
-  explicit Metrics(std::filesystem::path store);
+  Metrics(std::filesystem::path store, MemoryBudget& memory);
   ~Metrics();
 
   // Before Serve only.
@@ -46,6 +47,7 @@ class Metrics {
   std::string Exposition() const;
 
   std::filesystem::path store_;
+  MemoryBudget& memory_;
   std::map<std::string, MethodMetrics> methods_;
   std::unique_ptr<Endpoint> endpoint_;
 };

@@ -14,6 +14,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "server/dataset/iteration.h"
 #include "server/logging.h"
+#include "server/process_memory.h"
 #include "server/rpc/grpc_server.h"
 #include "server/rpc/listen_address.h"
 #include "wire/rendezvous.h"
@@ -101,7 +102,11 @@ absl::StatusOr<Listening> PublicListening(const ServeOptions& options) {
 
 absl::Status ServeAt(const ServeOptions& options, const Listening& listening) {
   const sigset_t stop_signals = HoldStopSignals();
-  // Declared first, so that it is withdrawn only once the store is closed.
+  const size_t limit = options.memory_limit > 0 ? options.memory_limit : AvailableBytes() / 2;
+  // The rest is for the program itself, the catalog's caches, idle buffers and small calls.
+  MemoryBudget memory(limit - std::clamp(limit / 4, size_t{32} << 20, size_t{512} << 20));
+  LimitIdleBuffers(limit / 16);
+  // Declared early, so that it is withdrawn only once the store is closed.
   std::optional<LockFile> announcement;
   WS_ASSIGN_OR_RETURN(const DataRoot data_root, DataRoot::At(options.data_root));
   const bool is_throwaway =
@@ -110,17 +115,19 @@ absl::Status ServeAt(const ServeOptions& options, const Listening& listening) {
   WS_ASSIGN_OR_RETURN(
       const std::unique_ptr<Store> store,
       Store::Open(options.store, is_throwaway ? ThrowawayFileSystem() : LocalFileSystem()));
-  Datasets datasets(
-      *store, data_root,
-      {options.iterator_memory, options.iterator_idle_seconds, options.snapshot_spacing});
+  Datasets datasets(*store, data_root,
+                    {std::min(options.iterator_memory, memory.limit()),
+                     options.iterator_idle_seconds, options.snapshot_spacing});
   const std::jthread compactor =
       EverySecond([&](const std::stop_token& stop) { Compact(*store, stop); });
   const std::jthread sweeper = EverySecond([&](const std::stop_token&) {
     datasets.groups.Expire();
     datasets.exchanges.Expire();
+    // malloc keeps what each thread has freed.
+    if (ResidentBytes() > memory.used() + limit / 8) malloc_trim(0);
   });
-  ServerState state{*store, datasets};
-  Metrics metrics(options.store);
+  ServerState state{*store, datasets, memory, options.max_calls, options.max_iterators};
+  Metrics metrics(options.store, memory);
   WS_ASSIGN_OR_RETURN(const auto server, GrpcServer::Start(state, listening, metrics));
   if (!options.metrics_listen.empty() && !options.is_private) {
     WS_ASSIGN_OR_RETURN(const std::string address,

@@ -16,6 +16,9 @@ struct ServeOptions {
   std::string metrics_listen;
   std::string log_format = "text";
   std::string data_root;
+  size_t memory_limit = 0;  // 0 for half of what the machine or the container has.
+  int max_calls = 16384;
+  int max_iterators = 16384;
   size_t iterator_memory = size_t{1} << 30;
   double iterator_idle_seconds = 600;
   double snapshot_spacing = 1;

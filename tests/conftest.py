@@ -1,14 +1,26 @@
 import itertools
+import json
+import os
 
 import numpy as np
 import pytest
 
 from support import stubs
-from support.server import ROOT, Server
+from support.server import ROOT, OutsideServer, Server
 
 pytest.register_assert_rewrite("support.arrays")
 
 _numbers = itertools.count()
+
+# Describes a server to use in place of the shared one. It may run as another user.
+OUTSIDE = os.environ.get("WARMSTORE_TEST_SERVER")
+
+
+@pytest.fixture
+def tmp_path(tmp_path):
+    if OUTSIDE:
+        tmp_path.chmod(0o755)
+    return tmp_path
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -25,6 +37,10 @@ def _own_settings(tmp_path_factory):
 def server(tmp_path_factory):
     """Shared by all tests, each of which keeps to its own `name`. It can read each `tmp_path`."""
     data_root = tmp_path_factory.getbasetemp()
+    if OUTSIDE:
+        data_root.chmod(0o755)
+        yield OutsideServer(**json.loads(OUTSIDE))
+        return
     with Server(tmp_path_factory.mktemp("store"), "--data-root", data_root) as running:
         yield running
         assert running.stop() == 0

@@ -99,9 +99,21 @@ class CommandLine {
     add("--metrics-listen", serve_.metrics_listen, "HOST:PORT for Prometheus's /metrics");
     add("--log-format", serve_.log_format, "")->check(CLI::IsMember({"text", "json"}));
     add("--data-root", serve_.data_root, "The only folder that pipelines may read");
-    add("--iterator-memory", serve_.iterator_memory, "The most that one pipeline's buffers hold")
-        ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true))
-        ->check(CLI::Range(size_t{1} << 20, size_t{1} << 50).description(""))
+    const auto add_size = [&](const std::string& flag, size_t& value, const std::string& help,
+                              size_t least) {
+      return add(flag, value, help)
+          ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description("SIZE"))
+          ->check(CLI::Range(least, size_t{1} << 50).description(""));
+    };
+    add_size("--memory-limit", serve_.memory_limit, "The most memory for all its work",
+             size_t{64} << 20)
+        ->default_str("half of all");
+    add("--max-calls", serve_.max_calls, "The most calls at a time")
+        ->check(CLI::PositiveNumber.description(""));
+    add("--max-iterators", serve_.max_iterators, "The most iterators at a time")
+        ->check(CLI::PositiveNumber.description(""));
+    add_size("--iterator-memory", serve_.iterator_memory,
+             "The most that one pipeline's buffers hold", size_t{1} << 20)
         ->default_str("1GiB");
     add("--iterator-idle", serve_.iterator_idle_seconds,
         "Drop an iterator that is not read for this many seconds")

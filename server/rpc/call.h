@@ -9,6 +9,7 @@
 
 #include "server/save/attempts.h"
 #include "storage/store.h"
+#include "tensor/memory_budget.h"
 #include "wire/frame.h"
 
 namespace warmstore {
@@ -71,6 +72,9 @@ struct Datasets;
 struct ServerState {
   Store& store;
   Datasets& datasets;
+  MemoryBudget& memory;
+  int max_calls;
+  int max_iterators;
   Attempts attempts{store};
 };
 

@@ -26,6 +26,8 @@ namespace {
 
 constexpr std::chrono::seconds kShutdownGrace(5);
 constexpr std::chrono::milliseconds kLastReplyGrace(50);
+// A call that moves large messages has about this much on its way. Others never wait for memory.
+constexpr size_t kTransferBytes = 4 * kMessageBytes;
 // Clients drop a status that is over 8 KiB once percent-encoded.
 constexpr size_t kLongestMessage = 2500;
 
@@ -34,20 +36,27 @@ using RawStream = grpc::ServerReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>;
 
 class GrpcCall final : public Call {
  public:
-  GrpcCall(grpc::ServerContext& context, RawStream& stream, MethodMetrics& metrics)
-      : context_(context), stream_(stream), metrics_(metrics) {}
+  GrpcCall(grpc::ServerContext& context, RawStream& stream, MethodMetrics& metrics,
+           MemoryBudget& budget)
+      : context_(context),
+        stream_(stream),
+        metrics_(metrics),
+        memory_(std::make_shared<MemoryAccount>(budget), [this] { return CheckAlive(); }) {}
   ~GrpcCall() override { CountWork(); }
 
   absl::Status Send(OutgoingMessage message) override {
-    metrics_.bytes_sent += message.head.size() + message.payload_size;
+    Count(message.head.size() + message.payload_size, metrics_.bytes_sent);
     return AwaitClient([&] { return stream_.Write(ToGrpc(std::move(message))); }) ? absl::OkStatus()
                                                                                   : Gone();
   }
 
   std::optional<IncomingMessage> Receive() override {
     grpc::ByteBuffer buffer;
-    if (!AwaitClient([&] { return stream_.Read(&buffer); })) return std::nullopt;
-    metrics_.bytes_received += buffer.Length();
+    if (!AwaitClient([&] { return stream_.Read(&buffer); })) {
+      transfer_.Set(0);  // A rank of a save may now wait for others that need it.
+      return std::nullopt;
+    }
+    Count(buffer.Length(), metrics_.bytes_received);
     return FromGrpc(buffer);
   }
 
@@ -59,6 +68,11 @@ class GrpcCall final : public Call {
 
  private:
   static absl::Status Gone() { return Cancelled("the call was cancelled"); }
+
+  void Count(size_t bytes, std::atomic<uint64_t>& total) {
+    total += bytes;
+    if (bytes >= kMessageBytes / 4 && transfer_.bytes() == 0) transfer_.Set(kTransferBytes);
+  }
 
   void CountWork() {
     metrics_.working_seconds +=
@@ -75,6 +89,8 @@ class GrpcCall final : public Call {
   grpc::ServerContext& context_;
   RawStream& stream_;
   MethodMetrics& metrics_;
+  MemoryAccount::Use memory_;
+  MemoryCharge transfer_;
   Clock::time_point working_since_ = Clock::now();
 };
 
@@ -127,7 +143,7 @@ class Dispatcher {
                                 grpc::ServerContext& context, RawStream& stream) {
         const Clock::time_point start = Clock::now();
         ++metrics.running;
-        GrpcCall call(context, stream, metrics);
+        GrpcCall call(context, stream, metrics, state_.memory);
         absl::Status status = Authenticate(context, method);
         if (status.ok()) status = Serve(method, call);
         --metrics.running;
@@ -150,19 +166,26 @@ class Dispatcher {
 
  private:
   absl::Status Serve(const Method& method, Call& call) {
-    const int weight = method.is_resumable ? 0 : 1;
+    int& running = method.is_resumable ? running_iterators_ : running_calls_;
+    const int most = method.is_resumable ? state_.max_iterators : state_.max_calls;
     {
       const std::lock_guard lock(mutex_);
       if (is_draining_) return Unavailable("the server is stopping");
-      running_calls_ += weight;
+      if (running == most) {
+        return ResourceExhausted("the server has {0} {1} under way, which is its --max-{1}", most,
+                                 method.is_resumable ? "iterators" : "calls");
+      }
+      ++running;
     }
     const absl::Cleanup end_call = [&] {
       const std::lock_guard lock(mutex_);
-      running_calls_ -= weight;
+      --running;
       if (running_calls_ == 0) call_ended_.notify_all();
     };
     try {
       return method.handle(state_, call);
+    } catch (const MemoryRefused& refusal) {
+      return refusal.status;
     } catch (const std::bad_alloc&) {
       return ResourceExhausted("the server is out of memory");
     }
@@ -197,6 +220,7 @@ class Dispatcher {
   std::mutex mutex_;
   std::condition_variable call_ended_;
   int running_calls_ = 0;
+  int running_iterators_ = 0;
   bool is_draining_ = false;
 };
 

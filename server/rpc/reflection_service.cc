@@ -65,7 +65,7 @@ absl::Status Reflect(ServerState&, Call& call) {
 }  // namespace
 
 std::vector<Service> ReflectionServices() {
-  const Method method{"ServerReflectionInfo", Reflect, Method::kOnlyReads, /*is_resumable=*/true};
+  const Method method{"ServerReflectionInfo", Reflect, Method::kOnlyReads};
   return {{"grpc.reflection.v1.ServerReflection", {method}},
           {"grpc.reflection.v1alpha.ServerReflection", {method}}};
 }

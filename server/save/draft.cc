@@ -8,6 +8,9 @@
 namespace warmstore {
 namespace {
 
+// A declaration, once it is parsed, is in the manifest and the catalog's batch too.
+constexpr size_t kBytesForEachDescribed = 24;
+
 v1::TensorDeclaration LongEnough(v1::TensorDeclaration declaration) {
   declaration.mutable_info()->set_shape(0, RowsReached(declaration.slices()));
   return declaration;
@@ -31,6 +34,7 @@ absl::Status Draft::Take(const v1::SaveRequest& request, std::span<const Bytes> 
   if (!request.tensors().empty()) {
     described_bytes_ += request.ByteSizeLong();
     WS_RETURN_IF_ERROR(CheckManifestSize(described_bytes_));
+    description_.Set(described_bytes_ * kBytesForEachDescribed);
   }
   for (const v1::TensorDeclaration& declaration : request.tensors())
     WS_RETURN_IF_ERROR(Declare(declaration));

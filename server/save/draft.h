@@ -11,6 +11,7 @@
 
 #include "server/remap/vocabulary_input.h"
 #include "storage/store.h"
+#include "tensor/memory_budget.h"
 
 namespace warmstore {
 
@@ -91,6 +92,7 @@ class Draft {
   bool has_begun_ = false;
   bool has_commit_ = false;
   size_t described_bytes_ = 0;
+  MemoryCharge description_;
   std::deque<std::string> encoded_structures_;
 };
 

@@ -1,16 +1,17 @@
-"""Settings, metrics, logs and backups."""
+"""Settings, metrics, logs, backups and installing."""
 
 import http.client
 import json
 import re
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import warmstore as ws
-from support.server import READ_TOKEN, TOKEN, Server, run_program
+from support.server import READ_TOKEN, ROOT, TOKEN, Server, run_program
 from support.waiting import wait_until
 
 MEBIBYTE = {"w": np.ones(2**18, np.float32)}
@@ -128,3 +129,23 @@ def test_a_backup_of_a_running_store(own_server, own_client, tmp_path):
         assert [version.ref for version in restored.list()] == ["run@0", "run@1"]
         assert restored.load("run")["w"].sum() == 2**18
         assert restored.retention("run").pinned_steps == [0]
+
+
+def test_a_project_finds_the_installed_client(tmp_path):
+    def run(*command):
+        return subprocess.check_output(command, cwd=tmp_path, text=True)
+
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.22)
+        project(trainer C CXX)
+        find_package(warmstore 0.1 REQUIRED)
+        add_executable(trainer "{ROOT}/examples/iterate.cc")
+        target_link_libraries(trainer PRIVATE warmstore::client)
+    """)
+    run("cmake", "--install", ROOT / "build", "--prefix", tmp_path / "prefix")
+    run("cmake", "-S.", "-Bout", "-GNinja", f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix")
+    run("cmake", "--build", "out")
+    assert run(tmp_path / "prefix/bin/warmstore", "--version").startswith("warmstore 0.1")
+    with Server(tmp_path / "store") as server:
+        settings = [f"WARMSTORE_SERVER={server.address}", f"WARMSTORE_TOKEN={TOKEN}"]
+        assert run("env", *settings, "out/trainer").startswith("[10, 20]")

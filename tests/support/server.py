@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import warmstore as ws
 from warmstore._program import PROGRAM
@@ -83,3 +84,10 @@ class Server:
     def _figure(self, file, name):
         text = Path(f"/proc/{self.process.pid}/{file}").read_text()
         return int(re.search(rf"^{name}:\s*(\d+)", text, re.MULTILINE)[1])
+
+
+class OutsideServer(Server):
+    """One that runs already, such as in a container."""
+
+    def __init__(self, address, pid, store):
+        self.address, self.process, self.store = address, SimpleNamespace(pid=pid), Path(store)

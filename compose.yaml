@@ -1,0 +1,3 @@
+# So that `docker compose up` works from this folder too.
+name: warmstore
+include: [docker/compose.yaml]

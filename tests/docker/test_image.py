@@ -1,0 +1,109 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+import warmstore as ws
+from support.server import READ_TOKEN, ROOT, TOKEN
+
+pytestmark = pytest.mark.timeout(3600)
+
+FILES = ["-f", ROOT / "docker/compose.yaml", "-f", ROOT / "tests/docker/compose.test.yaml"]
+
+
+def output_of(*command, **options):
+    return subprocess.check_output(command, text=True, **options).strip()
+
+
+@pytest.fixture
+def address():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+@pytest.fixture
+def compose(base_image, address, tmp_path):
+    def run(*arguments, **settings):
+        settings = {"BASE": base_image, "ADDRESS": address, "TEST_FILES": str(tmp_path)} | settings
+        return output_of(
+            "docker-compose", *FILES, "--profile=example", *arguments, env=os.environ | settings
+        )
+
+    tmp_path.chmod(0o755)
+    run("build", "server")
+    yield run
+    run("down", "--volumes")
+
+
+def test_the_port_is_only_published_on_loopback():
+    for folder in (ROOT, ROOT / "docker"):
+        settings = json.loads(output_of("docker-compose", "config", "--format=json", cwd=folder))
+        assert [port["host_ip"] for port in settings["services"]["server"]["ports"]] == [
+            "127.0.0.1"
+        ]
+
+
+def test_versions_and_tokens_outlive_the_containers(compose, address):
+    compose("up", "--wait", "server")
+    assert compose("exec", "server", "id", "-u") == "10001"
+    token, read_token = (
+        compose("exec", "server", "cat", f"/config/warmstore/{name}")
+        for name in ("token", "read-token")
+    )
+    assert "saved line@10" in compose("run", "--rm", "--build", "trainer")
+    compose("down")
+    compose("up", "--wait", "server")
+    assert compose("run", "--rm", "trainer").endswith("saved line@20: y = 3.00 x + 1.00")
+
+    with ws.connect(address, token=token) as client:
+        assert len(list(client.iterate(ws.Dataset.text_lines("new_vocab.txt")))) == 8
+    with ws.connect(address, token=read_token) as reader:
+        assert [version.ref for version in reader.list()] == ["line@10", "line@20"]
+        with pytest.raises(ws.PermissionDeniedError):
+            reader.delete("line@10")
+
+
+def test_the_wheel_needs_only_python(compose):
+    output = compose(
+        "run", "--rm", "--build", "--no-deps", "trainer", "python", "/examples/remap.py"
+    )
+    assert "kept 6 of 8 rows" in output
+
+
+def test_the_integration_tests_pass_against_the_container(compose, address, tmp_path):
+    compose("up", "--wait", "server", TOKEN=TOKEN, READ_TOKEN=READ_TOKEN, DATA_ROOT=str(tmp_path))
+    (container,) = json.loads(output_of("docker", "inspect", compose("ps", "-q", "server")))
+    (store,) = (m["Source"] for m in container["Mounts"] if m["Destination"] == "/store")
+    outside = {"address": address, "pid": container["State"]["Pid"], "store": store}
+    subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "pytest",
+            ROOT / "tests/integration",
+            f"--basetemp={tmp_path}/tests",
+        ],
+        env=os.environ | {"WARMSTORE_TEST_SERVER": json.dumps(outside)},
+        check=True,
+    )
+
+
+def test_demo_and_test_need_nothing_installed_first(base_image):
+    script = "mkdir /clone && cd /clone && tar -x && ./run demo && ./run test"
+    with subprocess.Popen(["git", "archive", "HEAD"], cwd=ROOT, stdout=subprocess.PIPE) as files:
+        command = [
+            "docker",
+            "run",
+            "--rm",
+            "-i",
+            "--init",
+            "--network=host",
+            base_image,
+            "sh",
+            "-c",
+            script,
+        ]
+        assert subprocess.run(command, stdin=files.stdout, check=False).returncode == 0
