@@ -1,5 +1,7 @@
 // Checks a graph node by node, and turns it into a Function.
 
+#include <algorithm>
+
 #include "absl/container/flat_hash_map.h"
 #include "pipeline/site.h"
 
@@ -7,8 +9,21 @@ namespace warmstore::pipeline {
 namespace {
 
 // Counted as they are compiled, as a reducer's function is compiled more than once.
+// A stage also counts for each leaf and each line of its plan, which it keeps copies of.
 constexpr int64_t kMaxNodes = 1'000'000;
 constexpr size_t kMaxLeaves = 2048;
+
+// Counts the leaves of inner datasets too, which could otherwise double with each stage.
+void CheckLimits(const Spec& spec, size_t& leaves) {
+  if (spec.shape && spec.shape->size() > kMaxRank)
+    Refuse("its rank is over the limit of {}", kMaxRank);
+  if (spec.shape && std::ranges::any_of(*spec.shape, [](int64_t n) { return n < kUnknownLength; }))
+    Refuse("a length in {} is negative or too large", spec.Describe());
+  if (!spec.dataset) return;
+  leaves += spec.dataset->leaves.size();
+  if (leaves > kMaxLeaves) Refuse("its elements have over the limit of {} leaves", kMaxLeaves);
+  for (const Spec& leaf : spec.dataset->leaves) CheckLimits(leaf, leaves);
+}
 
 Compiled CompileNode(Site& site) {
   static const auto& kOps = *new auto([] {
@@ -23,12 +38,12 @@ Compiled CompileNode(Site& site) {
   const auto op = kOps.find(site.op());
   if (op == kOps.end()) Fail(Unimplemented("this server has no such op"));
   Compiled compiled = op->second(site);
-  for (const Spec& output : compiled.outputs) {
-    if (output.shape && output.shape->size() > kMaxRank)
-      Refuse("its rank is over the limit of {}", kMaxRank);
-    if (output.dataset && output.dataset->leaves.size() > kMaxLeaves) {
-      Refuse("its elements have over the limit of {} leaves", kMaxLeaves);
-    }
+  for (Spec& output : compiled.outputs) {
+    size_t leaves = 0;
+    CheckLimits(output, leaves);
+    if (output.dataset)
+      site.compilation().work += static_cast<int64_t>(leaves + output.dataset->plan.size());
+    output.is_ragged_row = false;
   }
   return compiled;
 }
@@ -100,7 +115,8 @@ class Compiler {
     function_->num_outputs += count;
     for (Spec& output : compiled.outputs) {
       values_.push_back({.spec = std::move(output),
-                         .digest = Digest(site.digest(), values_.size() - first_output)});
+                         .digest = Digest(site.digest(), values_.size() - first_output),
+                         .lengths = compiled.lengths});
     }
   }
 

@@ -67,6 +67,33 @@ std::optional<int64_t> Site::Count(size_t input) const {
   return constant(input) ? std::optional(ToInt(*constant(input))) : std::nullopt;
 }
 
+const Spec& Site::Integers(size_t input) const {
+  const Spec& given = Dense(input);
+  // Python's empty list has the dtype float32.
+  if (!IsInteger(given.dtype) && !(constant(input) && constant(input)->size() == 0))
+    Refuse("it takes integers, not {}", given.Describe());
+  return given;
+}
+
+Array Site::Scalar(size_t input, DType dtype, std::string_view what) const {
+  const std::optional<Array>& value =
+      operand(input).literal ? operand(input).literal : constant(input);
+  if (!value || value->rank() != 0) Refuse("{} must be a constant scalar", what);
+  return CastExactly(*value, dtype);
+}
+
+PartialShape Site::Lengths(size_t input) const {
+  const std::optional<Array>& value = constant(input);
+  if (!value || !IsInteger(value->dtype()) || value->rank() > 1 ||
+      value->size() > static_cast<int64_t>(kMaxRank)) {
+    return operand(input).lengths;
+  }
+  Shape lengths;
+  for (const int64_t length : ToInts(*value))
+    lengths.push_back(length < 0 || length > INT32_MAX ? kUnknownLength : length);
+  return lengths;
+}
+
 DType Site::Unify(size_t first) {
   // Among literals alone, a float decides.
   size_t leader = first;
@@ -117,8 +144,10 @@ const Specs& Site::CompileFunction(size_t index, const Specs& arguments) {
     Refuse("its function takes {} leaves, but is given {}", graph.num_arguments, arguments.size());
   }
   std::vector<Operand> known;
-  for (const Spec& argument : arguments)
+  for (const Spec& argument : arguments) {
     known.push_back({.spec = argument, .digest = Digest(Digest(digest_, index), known.size())});
+    known.back().spec.is_ragged_row = false;
+  }
   for (const uint32_t number : graph.captures) {
     if (number >= values_.size()) Refuse("there is no value {} to capture", number);
     known.push_back(values_[number]);
@@ -174,6 +203,7 @@ Compiled Site::MakeDataset(DatasetType type, Stage::Opener open, Stage::Indexer 
   const auto take_in = [&](const Spec& spec, const char* indent) {
     if (spec.kind != Kind::kDataset) return;
     type.is_shuffled |= spec.dataset->is_shuffled;
+    type.may_stall |= spec.dataset->may_stall;
     if (inherits_batches && (!type.batch_sizes || type.batch_sizes->empty()))
       type.batch_sizes = spec.dataset->batch_sizes;
     type.depth = std::max(type.depth, spec.dataset->depth);
@@ -193,25 +223,30 @@ Compiled Site::MakeDataset(DatasetType type, Stage::Opener open, Stage::Indexer 
       take_in(result, "  ");
     }
   }
+  Specs operands;
+  for (size_t input = 0; input < arity(); ++input) operands.push_back(spec(input));
+  for (const Graph& graph : node_.functions) {
+    for (const uint32_t number : graph.captures) operands.push_back(values_[number].spec);
+  }
+  // Even a captured dataset that is never read is destroyed on the stack.
+  for (const Spec& held : operands)
+    type.depth = std::max(type.depth, held.dataset ? held.dataset->depth : 0);
   if (++type.depth > kMaxDepth) Refuse("stages are nested over the limit of {}", kMaxDepth);
 
   Stage& stage = NewStage(own_line.empty() ? op() : own_line[0], type.leaves);
   stage.functions = functions_;
   stage.open = std::move(open);
   stage.index = std::move(index);
-  for (size_t input = 0; input < arity(); ++input) stage.operands.push_back(spec(input));
-  for (const Graph& graph : node_.functions) {
-    for (const uint32_t number : graph.captures) stage.operands.push_back(values_[number].spec);
-  }
+  stage.operands = std::move(operands);
 
   std::string line = stage.name + ":";
   for (const Spec& leaf : type.leaves) line += (line.back() == ':' ? " " : ", ") + leaf.Describe();
   type.plan.push_back(line.substr(0, 300));
 
   const auto make = [&stage](const Inputs& in, Leaf* out) {
-    Element operands;
-    for (size_t i = 0; i < in.size(); ++i) operands.push_back(in.leaf(i));
-    out->dataset = std::make_shared<Dataset>(stage, std::move(operands));
+    Element given;
+    for (size_t i = 0; i < in.size(); ++i) given.push_back(in.leaf(i));
+    out->dataset = std::make_shared<Dataset>(stage, std::move(given));
   };
   return {{SpecOf(std::move(type))}, make};
 }

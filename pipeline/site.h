@@ -40,6 +40,8 @@ struct Operand {
   // Of a plain Python number, which takes the dtype of what it is combined with.
   std::optional<Array> literal;
   uint64_t digest = 0;  // Of all that it is computed from.
+  // Of a scalar or vector of lengths, those that are known.
+  PartialShape lengths;
 };
 
 struct Compiled {
@@ -53,6 +55,7 @@ struct Compiled {
   Specs outputs;
   Kernel kernel;
   std::optional<Operand> constant;  // In place of both.
+  PartialShape lengths;             // Those of its only output.
 };
 
 class Site {
@@ -67,13 +70,17 @@ class Site {
   size_t arity() const { return inputs_.size(); }
   const Spec& spec(size_t input) const { return operand(input).spec; }
   const std::optional<Array>& constant(size_t input) const { return operand(input).constant; }
-  const std::optional<Array>& literal(size_t input) const { return operand(input).literal; }
   // Each of these fails unless the input is of that kind.
   const Spec& Dense(size_t input) const;
   const Spec& OfDType(size_t input, DType dtype) const;
   const DatasetType& Input(size_t input) const;
   // An integer scalar, and its value if that is known.
   std::optional<int64_t> Count(size_t input) const;
+  const Spec& Integers(size_t input) const;
+  // A constant scalar, in `dtype`. `what` is its name.
+  Array Scalar(size_t input, DType dtype, std::string_view what) const;
+  // What is known of the values of a scalar or a short vector, taken as lengths.
+  PartialShape Lengths(size_t input) const;
   // Gives the dense inputs from `first` on one dtype, which literals adopt.
   DType Unify(size_t first);
 

@@ -223,11 +223,14 @@ Compiled CastTo(Site& site) {
     }
   }
   spec.dtype = dtype;
-  return Compiled::Of(spec, [dtype](const Inputs& in) {
+  Compiled compiled = Compiled::Of(spec, [dtype](const Inputs& in) {
     Leaf leaf = in.leaf(0);
     leaf.values = Cast(leaf.values, dtype);
     return leaf;
   });
+  // A known length fits int32.
+  if (dtype == DType::kInt32 || dtype == DType::kInt64) compiled.lengths = site.Lengths(0);
+  return compiled;
 }
 
 }  // namespace

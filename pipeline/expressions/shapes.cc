@@ -12,25 +12,33 @@ Array Int32s(std::span<const int64_t> values) {
   return CastExactly(Array::Int64s(values), DType::kInt32);
 }
 
+Compiled Knowing(PartialShape lengths, Compiled compiled) {
+  compiled.lengths = std::move(lengths);
+  return compiled;
+}
+
 Compiled Length(Site& site) {
-  static_cast<void>(site.spec(0).FirstLength());
-  return Compiled::Of({DType::kInt32, Shape()}, [kind = site.spec(0).kind](const Inputs& in) {
+  const auto measure = [kind = site.spec(0).kind](const Inputs& in) {
     const int64_t length = LengthOf(in.leaf(0), kind);
     if (length > INT32_MAX) Refuse("a length of {} does not fit int32", length);
     Array result(DType::kInt32, {});
     result.As<int32_t>()[0] = static_cast<int32_t>(length);
     return result;
-  });
+  };
+  return Knowing(Shape{site.spec(0).FirstLength()},
+                 Compiled::Of({DType::kInt32, Shape()}, measure));
 }
 
 Compiled ShapeOf(Site& site) {
   const bool is_sparse = site.spec(0).kind == Kind::kSparse;
   const PartialShape& shape = (is_sparse ? site.spec(0) : site.Dense(0)).shape;
-  return Compiled::Of({DType::kInt32, Shape{shape ? std::ssize(*shape) : kUnknownLength}},
-                      [is_sparse](const Inputs& in) {
-                        return Int32s(is_sparse ? in.leaf(0).dense_shape().As<const int64_t>()
-                                                : std::span(in[0].shape()));
-                      });
+  const auto measure = [is_sparse](const Inputs& in) {
+    return Int32s(is_sparse ? in.leaf(0).dense_shape().As<const int64_t>()
+                            : std::span(in[0].shape()));
+  };
+  return Knowing(
+      shape,
+      Compiled::Of({DType::kInt32, Shape{shape ? std::ssize(*shape) : kUnknownLength}}, measure));
 }
 
 Shape AsShape(const Array& lengths) {
@@ -44,7 +52,8 @@ Shape AsShape(const Array& lengths) {
 // What is known of the shape that an input holds.
 PartialShape ShapeIn(const Site& site, size_t input) {
   if (site.constant(input)) return AsShape(*site.constant(input));
-  const int64_t rank = site.Dense(input).FirstLength();
+  const int64_t rank = site.Integers(input).FirstLength();
+  if (site.Lengths(input)) return site.Lengths(input);
   if (rank == kUnknownLength || rank > static_cast<int64_t>(kMaxRank)) return std::nullopt;
   return Shape(rank, kUnknownLength);
 }
@@ -65,8 +74,6 @@ Compiled Reshape(Site& site) {
   Spec spec{site.Dense(0).dtype, ShapeIn(site, 1)};
   if (site.constant(1) && IsKnown(site.spec(0).shape))
     spec.shape = Completed(*spec.shape, Product(*site.spec(0).shape, 0));
-  if (spec.shape && std::ranges::any_of(*spec.shape, [](int64_t length) { return length < -1; }))
-    Refuse("a length is negative");
   return Compiled::Of(
       spec, [](const Inputs& in) { return in[0].View(Completed(AsShape(in[1]), in[0].size())); });
 }
@@ -85,6 +92,8 @@ Compiled ExpandDims(Site& site) {
 Compiled Fill(Site& site) {
   const Spec spec{site.Dense(1).dtype, ShapeIn(site, 0)};
   if (site.constant(0)) OrFail(CheckShape(*spec.shape));
+  if (!site.spec(1).shape.value_or(Shape()).empty())
+    Refuse("it fills with a scalar, not with {}", site.spec(1).Describe());
   return Compiled::Of(spec, [](const Inputs& in) {
     if (in[1].rank() != 0)
       Refuse("it fills with a scalar, not with shape {}", ToString(in[1].shape()));
@@ -141,15 +150,37 @@ Compiled Concat(Site& site) {
   });
 }
 
+// Adds what `other` knows, and returns whether one tensor can have both shapes.
+bool Narrow(PartialShape& shape, const PartialShape& other) {
+  if (!shape) shape = other;
+  if (!other) return true;
+  if (shape->size() != other->size()) return false;
+  for (size_t axis = 0; axis < shape->size(); ++axis) {
+    int64_t& length = (*shape)[axis];
+    if (length == kUnknownLength) length = (*other)[axis];
+    if ((*other)[axis] != kUnknownLength && (*other)[axis] != length) return false;
+  }
+  return true;
+}
+
 Compiled StackOp(Site& site) {
   site.Unify(0);
   Spec spec = site.spec(0);
-  for (size_t input = 1; input < site.arity(); ++input) spec = Relax(spec, site.spec(input));
-  return Compiled::Of(spec.WithFirstAxis(static_cast<int64_t>(site.arity())), [](const Inputs& in) {
+  Shape lengths;
+  for (size_t input = 0; input < site.arity(); ++input) {
+    if (!Narrow(spec.shape, site.spec(input).shape))
+      Refuse("{} and {} differ in shape", spec.Describe(), site.spec(input).Describe());
+    const Shape known = site.Lengths(input).value_or(Shape());
+    lengths.push_back(known.size() == 1 ? known[0] : kUnknownLength);
+  }
+  const auto stack = [](const Inputs& in) {
     std::vector<Element> rows;
     for (const Array& array : ArraysOf(in)) rows.push_back({array});
     return Stack(rows, 0, Kind::kDense);
-  });
+  };
+  const bool is_shape = spec.shape == Shape() && lengths.size() <= kMaxRank;
+  return Knowing(is_shape ? PartialShape(lengths) : std::nullopt,
+                 Compiled::Of(spec.WithFirstAxis(std::ssize(lengths)), stack));
 }
 
 Shape Replacing(Shape shape, int axis, const Shape& lengths) {
@@ -190,12 +221,16 @@ Compiled Gather(Site& site) {
     spec.shape =
         indices.shape ? PartialShape(Replacing(*spec.shape, axis, *indices.shape)) : std::nullopt;
   }
-  return Compiled::Of(spec, [given_axis](const Inputs& in) {
+  PartialShape chosen;
+  if (const PartialShape all = site.Lengths(0); all && site.constant(1) && spec.shape == Shape())
+    chosen = Shape{(*all)[CheckIndex(ToInt(*site.constant(1)), std::ssize(*all))]};
+  const auto gather = [given_axis](const Inputs& in) {
     const int axis = CheckAxis(given_axis, in[0].rank());
     std::vector<int64_t> positions = ToInts(in[1]);
     for (int64_t& position : positions) position = CheckIndex(position, in[0].shape()[axis]);
     return Take(in[0], axis, in[1].shape(), [&](int64_t i) { return positions[i]; });
-  });
+  };
+  return Knowing(chosen, Compiled::Of(spec, gather));
 }
 
 // The first position and the count of a Python slice. An open end is given as the

@@ -11,10 +11,11 @@ namespace {
 
 Compiled Sparse(Site& site) {
   Spec spec{site.Dense(1).dtype, std::nullopt, Kind::kSparse};
-  site.Dense(0);
-  const int64_t rank = site.Dense(2).FirstLength();
+  site.Integers(0);
+  const int64_t rank = site.Integers(2).FirstLength();
   if (rank != kUnknownLength && rank <= static_cast<int64_t>(kMaxRank))
     spec.shape = Shape(rank, kUnknownLength);
+  if (site.Lengths(2)) spec.shape = site.Lengths(2);
   if (spec.shape && site.constant(2) && site.constant(2)->rank() == 1) {
     std::ranges::transform(ToInts(*site.constant(2)), spec.shape->begin(),
                            [](int64_t n) { return std::max(n, kUnknownLength); });
@@ -26,7 +27,7 @@ Compiled Sparse(Site& site) {
 Compiled Ragged(Site& site) {
   const Spec& inner = site.spec(0).kind == Kind::kRagged ? site.spec(0) : site.Dense(0);
   static_cast<void>(inner.FirstLength());
-  const int64_t num_splits = site.Dense(1).FirstLength();
+  const int64_t num_splits = site.Integers(1).FirstLength();
   Spec spec{inner.dtype, inner.shape, Kind::kRagged, inner.ragged_rank + 1};
   if (spec.shape) {
     spec.shape->front() = kUnknownLength;
@@ -88,6 +89,7 @@ Array RaggedToDense(const Leaf& ragged, const Array& padding) {
   }
   shape.insert(shape.end(), ragged.values.shape().begin() + 1, ragged.values.shape().end());
   Array dense = Filled(shape, padding);
+  if (dense.size() == 0) return dense;  // It may still have any number of rows.
   // Where each row of a level starts in the result, counted in rows of that level.
   std::vector<int64_t> places(shape[0]);
   std::iota(places.begin(), places.end(), 0);
@@ -111,10 +113,8 @@ Compiled ToDense(Site& site) {
   const Spec& spec = site.spec(0);
   if (spec.kind != Kind::kSparse && spec.kind != Kind::kRagged)
     Refuse("{} is neither sparse nor ragged", spec.Describe());
-  if (site.arity() > 1 && (!site.constant(1) || site.constant(1)->rank() > 0))
-    Refuse("its default must be a constant scalar");
   const Array padding =
-      site.arity() > 1 ? CastExactly(*site.constant(1), spec.dtype) : ZeroOf(spec.dtype);
+      site.arity() > 1 ? site.Scalar(1, spec.dtype, "its default") : ZeroOf(spec.dtype);
   const auto convert = spec.kind == Kind::kSparse ? SparseToDense : RaggedToDense;
   return Compiled::Of({spec.dtype, spec.shape},
                       [=](const Inputs& in) { return convert(in.leaf(0), padding); });

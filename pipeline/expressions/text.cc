@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdlib>
 
 #include "absl/strings/ascii.h"
 #include "pipeline/records/features.h"
@@ -64,8 +65,14 @@ T ParseNumber(std::string_view given, DType dtype) {
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   T number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size())
-    Refuse("{} is not a {}", Quoted(given), NameOf(dtype));
+  const bool is_whole = end == text.data() + text.size();
+  if constexpr (std::is_floating_point_v<T>) {
+    // As in TensorFlow, it becomes zero or infinite.
+    if (is_whole && error == std::errc::result_out_of_range)
+      return static_cast<T>(std::strtod(std::string(text).c_str(), nullptr));
+  }
+  if (error != std::errc() || !is_whole)
+    Refuse("{} is not a valid {}", Quoted(given), NameOf(dtype));
   return number;
 }
 

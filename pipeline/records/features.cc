@@ -52,7 +52,7 @@ Array AssembleSequences(const Feature& feature, const Column& column, const Arra
   for (const int64_t count : column.counts) {
     if (count == Column::kMissing && !feature.may_be_missing)
       Refuse("it is missing; set allow_missing");
-    if (count > 0 && count % step != 0)
+    if (count > 0 && (count % step != 0 || Product(feature.shape, 0) == 0))
       Refuse("it has {} values, which is no multiple of shape {}", count, ToString(feature.shape));
     longest = std::max(longest, count);
   }

@@ -2,6 +2,8 @@
 
 #include <simdjson.h>
 
+#include <cmath>
+
 #include "pipeline/records/features.h"
 
 namespace warmstore::pipeline {
@@ -15,6 +17,18 @@ bool AddAs(simdjson::dom::element value, Column& column) {
   return true;
 }
 
+// pandas writes a column of integers with a gap in it as 1.0, 2.0 and so on.
+bool AddAsInteger(simdjson::dom::element value, Column& column) {
+  constexpr double kFirstInexact = 0x1p53;
+  if (AddAs<int64_t>(value, column)) return true;
+  double real = 0;
+  if (value.get(real) != simdjson::SUCCESS || real != std::trunc(real) ||
+      std::abs(real) >= kFirstInexact)
+    return false;
+  column.Add(static_cast<int64_t>(real));
+  return true;
+}
+
 // Nested lists are taken in order.
 void AddValues(simdjson::dom::element value, const Feature& feature, Column& column) {
   if (simdjson::dom::array items; value.get(items) == simdjson::SUCCESS) {
@@ -25,7 +39,7 @@ void AddValues(simdjson::dom::element value, const Feature& feature, Column& col
                         : column.dtype == DType::kFloat64 ? AddAs<double>(value, column)
                         : column.dtype == DType::kBool    ? AddAs<bool>(value, column)
                         : column.dtype == DType::kUint64  ? AddAs<uint64_t>(value, column)
-                                                          : AddAs<int64_t>(value, column);
+                                                          : AddAsInteger(value, column);
   if (!is_added)
     Refuse("feature {} holds {}, which is not {}", Quoted(feature.name),
            Quoted(simdjson::minify(value)), NameOf(feature.dtype));
@@ -39,7 +53,11 @@ void ReadJsonObject(std::string_view record, std::span<const Feature> features,
   thread_local simdjson::dom::parser parser;
   simdjson::dom::object object;
   if (const simdjson::error_code error = parser.parse(record.data(), record.size()).get(object)) {
-    Fail(DataLoss("it is not a JSON object: {}", simdjson::error_message(error)));
+    const bool has_nan = record.find("NaN") != std::string_view::npos ||
+                         record.find("Infinity") != std::string_view::npos;
+    Fail(DataLoss("it is not a JSON object{}: {}",
+                  has_nan ? " (JSON has no NaN or Infinity; write null)" : "",
+                  simdjson::error_message(error)));
   }
   for (size_t i = 0; i < features.size(); ++i) {
     simdjson::dom::element value;

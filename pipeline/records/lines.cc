@@ -34,6 +34,9 @@ class Lines : public RecordFormat {
       text = file.Peek(searched + 1);
       end = text.find('\n', searched);
     }
+    const bool is_whole_file = end == std::string_view::npos && line == 1 && file.offset() <= 3;
+    if (is_whole_file && text.find('\r') < text.size() - 1)
+      Refuse("the file's lines end in CR alone; save it with LF or CRLF");
     file.Skip(end == std::string_view::npos ? text.size() : end + 1);
     text = text.substr(0, end);
     return text.substr(0, text.find_last_not_of('\r') + 1);

@@ -10,6 +10,7 @@ Batcher::Batcher(const Site& site, Mode mode) {
   for (const Spec& spec : site.Input(0).leaves) {
     Plan& plan = plans_.emplace_back(Plan{spec});
     if (mode == Mode::kPad) PlanPadding(site, plans_.size() - 1);
+    if (mode != Mode::kPad && spec.is_ragged_row) plan.new_ragged_rank = 1;
     if (mode != Mode::kRagged || spec.kind != Kind::kDense || !spec.shape) continue;
     for (int axis = 0; axis < std::ssize(*spec.shape); ++axis) {
       if ((*spec.shape)[axis] == kUnknownLength) plan.new_ragged_rank = axis + 1;
@@ -24,13 +25,8 @@ void Batcher::PlanPadding(const Site& site, size_t leaf) {
     Refuse("leaf {} is {}, which cannot be padded; batch it without padding", leaf,
            spec.Describe());
   plan.padding = ZeroOf(spec.dtype);
-  if (const int64_t input = site.Int(fmt::format("padding{}", leaf))) {
-    const std::optional<Array>& value =
-        site.literal(input) ? site.literal(input) : site.constant(input);
-    if (!value || value->rank() != 0)
-      Refuse("the padding of leaf {} must be a constant scalar", leaf);
-    plan.padding = CastExactly(*value, spec.dtype);
-  }
+  if (const int64_t input = site.Int(fmt::format("padding{}", leaf)))
+    plan.padding = site.Scalar(input, spec.dtype, fmt::format("the padding of leaf {}", leaf));
   // The rank comes first, so that a scalar's shape differs from none.
   const std::vector<int64_t>& given = site.attribute(fmt::format("shape{}", leaf)).ints;
   if (given.empty()) return;

@@ -170,6 +170,7 @@ Compiled Pack(Site& site) {
   if (length < 1 || site.Input(0).leaves.empty())
     Refuse("it needs a length of at least 1, and at least one leaf");
   DatasetType type{.batch_sizes = std::vector<int64_t>()};
+  if (site.Input(0).cardinality == kInfinite) type.cardinality = kInfinite;
   std::vector<Array> padding;
   for (const Spec& leaf : site.Input(0).leaves) {
     if (leaf.kind != Kind::kDense || leaf.dtype == DType::kString ||

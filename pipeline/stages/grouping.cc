@@ -14,6 +14,11 @@ int64_t CallForInt(const Closure& function, std::span<const Leaf> arguments) {
 
 const Spec kKey{DType::kInt64, Shape()};
 
+// As in tf.data, the groups of an endless input are taken to be endless.
+int64_t CountOfGroups(const Site& site) {
+  return site.Input(0).cardinality == kInfinite ? kInfinite : kUnknownCount;
+}
+
 // Lists a map's entries in the order of their keys.
 template <typename Value, typename KeepValue>
 void KeepByKey(Archive& archive, std::map<int64_t, Value>& entries, const KeepValue& keep) {
@@ -106,7 +111,8 @@ Compiled GroupByWindow(Site& site) {
   const Specs& leaves = site.Input(0).leaves;
   site.CompileCounter(0, leaves, "key_func");
   site.CompileCounter(2, {kKey}, "window_size_func");
-  const DatasetType type{site.CompileDatasetMaker(1, {kKey, SpecOf(DatasetType{leaves})}).leaves};
+  const DatasetType type{site.CompileDatasetMaker(1, {kKey, SpecOf(DatasetType{leaves})}).leaves,
+                         CountOfGroups(site)};
   return site.MakeDataset(
       type,
       [&contents = site.NewStage("a group", leaves)](const Dataset& self,
@@ -173,12 +179,14 @@ Compiled BucketBySequenceLength(Site& site) {
            buckets.boundaries.size() + 1);
   }
   if (!std::ranges::is_sorted(buckets.boundaries)) Refuse("bucket_boundaries must ascend");
-  return site.MakeDataset(
-      {.leaves = buckets.batcher.SpecsFor(kUnknownLength), .batch_sizes = buckets.batch_sizes},
-      [buckets](const Dataset& self, Context context) -> Iterator {
-        return Bucketing{
-            buckets, self.functions[0], {self.OpenInput(0, context), Holding(context)}};
-      });
+  return site.MakeDataset({.leaves = buckets.batcher.SpecsFor(kUnknownLength),
+                           .cardinality = CountOfGroups(site),
+                           .batch_sizes = buckets.batch_sizes},
+                          [buckets](const Dataset& self, Context context) -> Iterator {
+                            return Bucketing{buckets,
+                                             self.functions[0],
+                                             {self.OpenInput(0, context), Holding(context)}};
+                          });
 }
 
 struct Reducing {

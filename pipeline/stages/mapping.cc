@@ -112,6 +112,7 @@ struct Chain {
 
   Iterator input;
   std::vector<Link> links;
+  bool may_work_ahead = true;
   bool is_parallel = false;
   size_t batch_size = 2;
   Ahead done;
@@ -121,12 +122,14 @@ Compiled AddToChain(Site& site, DatasetType type, bool is_filter) {
   const bool fuses = site.compilation().fuses && !site.Input(0).fusable_ops.empty();
   type.fusable_ops = fuses ? site.Input(0).fusable_ops + "+" + site.op() : site.op();
   if (fuses) type.plan = {type.fusable_ops};
-  const auto open = [=, is_parallel = IsParallel(site)](const Dataset& self, Context context) {
+  const auto open = [=, is_parallel = IsParallel(site), may_stall = site.Input(0).may_stall](
+                        const Dataset& self, Context context) {
     Iterator iterator = self.OpenInput(0, context);
-    if (!fuses || iterator.As<Chain>() == nullptr) iterator = Chain{std::move(iterator)};
+    if (!fuses || iterator.As<Chain>() == nullptr)
+      iterator = Chain{.input = std::move(iterator), .may_work_ahead = !may_stall};
     Chain& chain = *iterator.As<Chain>();
     chain.links.push_back({self.functions[0], is_filter});
-    chain.is_parallel |= is_parallel;
+    chain.is_parallel |= is_parallel && chain.may_work_ahead;
     return iterator;
   };
   const Stage::Indexer index = [](const Dataset& self, Context context) -> Table {
@@ -150,7 +153,9 @@ Compiled Filter(Site& site) {
     Refuse("its predicate must return a bool scalar, not {}",
            results.size() == 1 ? results[0].Describe() : "several leaves");
   }
-  return AddToChain(site, {site.Input(0).leaves}, true);
+  return AddToChain(
+      site, {.leaves = site.Input(0).leaves, .may_stall = site.Input(0).cardinality == kInfinite},
+      true);
 }
 
 // A flat_map is a cycle of one.
@@ -240,9 +245,11 @@ Compiled Interleave(Site& site) {
         "cycle_length is {} and block_length {}; both must be positive, and the first at most {}",
         cycle_length, block_length, kLongestCycle);
   }
+  const DatasetType& inner = site.CompileDatasetMaker(0, site.Input(0).leaves);
   return site.MakeDataset(
-      {site.CompileDatasetMaker(0, site.Input(0).leaves).leaves},
-      [=, is_parallel = IsParallel(site)](const Dataset& self, Context context) -> Iterator {
+      {inner.leaves},
+      [=, is_parallel = IsParallel(site) && !inner.may_stall](const Dataset& self,
+                                                              Context context) -> Iterator {
         return Interleaving{
             self.OpenInput(0, context.Child(0)),           self.functions[0], context,
             std::vector<Interleaving::Slot>(cycle_length), block_length,      is_parallel};

@@ -81,6 +81,7 @@ Array Array::Decode(DType dtype, Shape shape, Bytes encoding, std::shared_ptr<co
   array.shape_ = std::move(shape);
   array.data_ = const_cast<std::byte*>(encoding.data());
   array.owner_ = std::move(owner);
+  array.is_borrowed_ = true;
   if (array.owner_ && reinterpret_cast<uintptr_t>(array.data_) % array.width_ == 0) return array;
   Array copy(dtype, array.shape_);
   copy.CopyFrom(array, 0, 0, count);
@@ -93,6 +94,14 @@ Array Array::View(Shape shape, int64_t first) const {
   view.shape_ = std::move(shape);
   view.data_ = at(first);
   return view;
+}
+
+Array Array::Part(Shape shape, int64_t first) const {
+  if (is_borrowed_ || 2 * Product(shape, 0) >= size_) return View(std::move(shape), first);
+  Array copy(dtype_, std::move(shape));
+  copy.CopyFrom(*this, first, 0, copy.size_);
+  copy.OwnText();
+  return copy;
 }
 
 void Array::OwnText() {

@@ -48,6 +48,8 @@ class Array {
 
   // Elements from `first` on, in another shape.
   Array View(Shape shape, int64_t first = 0) const;
+  // The same, but a copy if a view would keep more memory alive than it is counted for.
+  Array Part(Shape shape, int64_t first) const;
   void CopyFrom(const Array& source, int64_t from, int64_t to, int64_t count) const {
     CopyBytes({source.at(from), count * width()}, at(to));
   }
@@ -63,6 +65,7 @@ class Array {
 
  private:
   DType dtype_ = DType::kBool;
+  bool is_borrowed_ = false;  // Its memory lasts as long as the pipeline anyway.
   uint32_t width_ = 1;
   int64_t size_ = 0;
   Shape shape_;

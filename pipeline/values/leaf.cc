@@ -40,13 +40,15 @@ Spec Spec::WithoutFirstAxis() const {
   static_cast<void>(FirstLength());
   Spec row = *this;
   if (shape) row.shape->erase(row.shape->begin());
-  if (kind == Kind::kRagged && --row.ragged_rank == 0) row.kind = Kind::kDense;
+  row.is_ragged_row = kind == Kind::kRagged && --row.ragged_rank == 0;
+  if (row.is_ragged_row) row.kind = Kind::kDense;
   return row;
 }
 
 Spec Spec::WithFirstAxis(int64_t length) const {
   if (kind == Kind::kDataset) Refuse("inner datasets cannot be batched; flat_map them first");
   Spec batch = *this;
+  batch.is_ragged_row = false;
   if (shape) batch.shape->insert(batch.shape->begin(), length);
   if (kind == Kind::kRagged) ++batch.ragged_rank;
   return batch;
@@ -69,9 +71,11 @@ Spec Relax(const Spec& a, const Spec& b) {
   if (a.kind == Kind::kDataset) {
     return SpecOf(DatasetType{.leaves = Relax(a.dataset->leaves, b.dataset->leaves),
                               .is_shuffled = a.dataset->is_shuffled || b.dataset->is_shuffled,
-                              .depth = std::max(a.dataset->depth, b.dataset->depth)});
+                              .depth = std::max(a.dataset->depth, b.dataset->depth),
+                              .may_stall = a.dataset->may_stall || b.dataset->may_stall});
   }
   Spec either = a;
+  either.is_ragged_row &= b.is_ragged_row;
   if (!a.shape || !b.shape || a.shape->size() != b.shape->size()) {
     either.shape.reset();
     return either;

@@ -36,6 +36,8 @@ struct Spec {
   Kind kind = Kind::kDense;
   int ragged_rank = 0;
   std::shared_ptr<const DatasetType> dataset;
+  // As in tf.data, such a dense leaf is batched raggedly again, until a function has had it.
+  bool is_ragged_row = false;
 };
 
 using Specs = std::vector<Spec>;
@@ -47,6 +49,8 @@ struct DatasetType {
   std::vector<std::string> plan;
   int depth = 0;  // Of the iterators within one another.
   bool is_indexable = false;
+  // It filters an endless input, so its next element may never come. Nothing works ahead on it.
+  bool may_stall = false;
   // How many rows its elements were batched to. Unless an op sets it, it is inherited.
   std::optional<std::vector<int64_t>> batch_sizes;
   std::string fusable_ops;  // If its last stage is maps and filters, as in "map+filter".

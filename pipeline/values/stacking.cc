@@ -135,7 +135,7 @@ Leaf SparseRow(const Leaf& sorted, int64_t row) {
   const Array indices(DType::kInt64, {last - first, rank - 1});
   for (int64_t i = first; i < last; ++i)
     indices.CopyFrom(sorted.indices(), i * rank + 1, (i - first) * (rank - 1), rank - 1);
-  return {sorted.values.View({last - first}, first),
+  return {sorted.values.Part({last - first}, first),
           {indices, sorted.dense_shape().View({rank - 1}, 1)}};
 }
 
@@ -150,8 +150,9 @@ Leaf SparseRange(const Leaf& sorted, int64_t begin, int64_t end) {
   return {sorted.values.View({last - first}, first), {indices, shape}};
 }
 
-// Takes a dense leaf too. For one row, its own axis may be dropped.
-Leaf RaggedRange(const Leaf& ragged, int64_t begin, int64_t end, bool drops_axis) {
+// Takes a dense leaf too. A row has no axis of its own.
+Leaf RaggedRange(const Leaf& ragged, int64_t begin, int64_t end, bool is_row) {
+  bool drops_axis = is_row;
   std::vector<Array> splits;
   for (const Array& level : ragged.splits()) {
     const std::span<int64_t> ends = level.As<int64_t>();
@@ -165,7 +166,9 @@ Leaf RaggedRange(const Leaf& ragged, int64_t begin, int64_t end, bool drops_axis
   const Shape& shape = ragged.values.shape();
   Shape own = WithoutFirst(shape);
   if (!drops_axis) own.insert(own.begin(), end - begin);
-  Array values = ragged.values.View(std::move(own), begin * Product(shape, 1));
+  const int64_t first = begin * Product(shape, 1);
+  Array values = is_row ? ragged.values.Part(std::move(own), first)
+                        : ragged.values.View(std::move(own), first);
   return splits.empty() ? Leaf(std::move(values)) : Leaf(std::move(values), std::move(splits));
 }
 

@@ -65,6 +65,7 @@ absl::StatusOr<DataRoot> DataRoot::At(const std::string& path) {
   root.root_ = fs::canonical(path, error);
   if (error || !fs::is_directory(root.root_, error))
     return NotFound("the data root {} is not a folder", Quoted(path));
+  root.alias_ = fs::absolute(path, error).lexically_normal();
   return root;
 }
 
@@ -76,6 +77,7 @@ absl::StatusOr<fs::path> DataRoot::Relative(std::string_view path) const {
   if (path.size() > PATH_MAX || path.find('\0') != std::string_view::npos)
     return InvalidArgument("{} is no path", Quoted(path));
   fs::path relative = (root_ / path).lexically_normal().lexically_relative(root_);
+  if (LeadsUp(relative)) relative = fs::path(path).lexically_normal().lexically_relative(alias_);
   if (LeadsUp(relative)) return Outside(path);
   return relative;
 }

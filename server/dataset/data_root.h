@@ -30,6 +30,7 @@ class DataRoot {
                           std::vector<std::string>& matches) const;
 
   std::filesystem::path root_;
+  std::filesystem::path alias_;  // As it was given, which may lead through links.
 };
 
 }  // namespace warmstore

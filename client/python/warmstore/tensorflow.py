@@ -44,14 +44,16 @@ def dataset(client: Client, source: Stage, **options: Any) -> Any:
             origin.clear()
             origin["epoch"] = iterator.epoch + 1
             for element in iterator:
-                yield nest.map_leaves(_as_tf, element)
+                yield tuple(map(_as_tf, nest.flatten(element)))
 
     specs = description.element_spec
     if options.get("split") == "batch":
         specs = nest.map_leaves(with_any_rows, specs)
-    result = tf.data.Dataset.from_generator(
-        generate, output_signature=nest.map_leaves(_as_tf_spec, specs)
+    # Flat, as a generator's elements cannot hold None.
+    leaves = tf.data.Dataset.from_generator(
+        generate, output_signature=tuple(map(_as_tf_spec, nest.flatten(specs)))
     )
+    result = leaves.map(tf.autograph.experimental.do_not_convert(lambda *x: nest.pack(specs, x)))
     if is_whole and description.cardinality != tf.data.UNKNOWN_CARDINALITY:
         return result.apply(tf.data.experimental.assert_cardinality(description.cardinality))
     return result

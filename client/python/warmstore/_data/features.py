@@ -1,5 +1,6 @@
 """How named lists of values, in a tf.train.Example or a JSON object, become tensors."""
 
+import operator
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -50,13 +51,10 @@ def parsing_node(
 ) -> tuple[Node, dict[str, Tensor]]:
     inputs = [source]
     for number, name in enumerate(sorted(features)):
-        feature = features[name]
+        feature: Any = features[name]
         form = type(feature).__name__
-        if (
-            form not in _FORMS
-            or getattr(feature, "partitions", ())
-            or getattr(feature, "value_key", None)
-        ):
+        has_more = any(getattr(feature, extra, None) for extra in ("partitions", "value_key"))
+        if form not in _FORMS or has_more:
             raise InvalidArgumentError(
                 f"feature {name!r} is {feature!r}, and not a plain {', '.join(_FORMS)}"
             )
@@ -69,9 +67,9 @@ def parsing_node(
             getattr(feature, "allow_missing", False),
             0 if default is None else len(inputs) - 1,
         ]
-        attributes[f"feature{number}"] = (
-            settings + np.ravel(getattr(feature, "shape", ())).astype(int).tolist()
-        )
+        shape = getattr(feature, "shape", ())
+        lengths = shape if np.iterable(shape) else [shape]
+        attributes[f"feature{number}"] = [*settings, *map(operator.index, lengths)]
     count = len(features) if op == "parse_example" else 1
     node = Node(op, inputs, num_outputs=count, names=sorted(features), **attributes)
     return node, nest.pack(

@@ -154,7 +154,7 @@ def _append(item: Any, attribute: dataset_pb2.Attribute) -> None:
     elif isinstance(item, float | np.floating):
         attribute.reals.append(float(item))
     else:
-        attribute.ints.append(operator.index(item))
+        attribute.ints.append(int(item) if isinstance(item, np.bool_) else operator.index(item))
 
 
 def integer(value: Any, what: str) -> int | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
-from .._errors import raises_errors
+from .._errors import InvalidArgumentError, raises_errors
 from .._vocabulary import StoredVocabulary
 from . import tensor
 from .graph import integer
@@ -120,6 +120,11 @@ def lookup(
     An unknown token gets a bucket by TensorFlow's hash, or `default_value` if there are none.
     Unless they are given, the buckets are those that were stored with the vocabulary.
     """
+    if not isinstance(vocabulary, StoredVocabulary):
+        raise InvalidArgumentError(
+            f"lookup takes a ws.StoredVocabulary(ref, name), not a {type(vocabulary).__name__}; "
+            "store it first, with client.save(name, {}, vocabularies={...})"
+        )
     return apply(
         "lookup",
         tokens,

@@ -102,7 +102,7 @@ def outline(element: Any) -> Any:
 
 
 def shared_element(elements: Sequence[Any], op: str) -> Any:
-    first = outline(elements[0])
+    first = outline(elements[0]) if len(elements) > 1 else None
     for other in elements[1:]:
         if outline(other) != first:
             raise InvalidArgumentError(

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -20,6 +20,10 @@ _LONGEST_LITERAL = 256
 
 class UntraceableError(InvalidArgumentError, TypeError):
     """A function does something with a symbolic tensor that the server cannot do."""
+
+
+class _NoSuchMemberError(UntraceableError, AttributeError):
+    pass
 
 
 def apply(op: str, *inputs: Any, **attributes: Any) -> "Tensor":
@@ -72,11 +76,20 @@ class Tensor(Value):
     __array__ = __array_function__ = _refusal(
         "a NumPy call", "use an operator or an op such as ws.sqrt or ws.reduce_sum"
     )
+    __format__ = _refusal("a value in an f-string", "join strings with +")
     # So that `array + tensor` comes to __radd__, while np.sqrt(tensor) comes to __array__.
     __array_priority__ = 100
 
     indices, values, dense_shape = _part("indices"), _part("values"), _part("dense_shape")
     row_splits, flat_values = _part("row_splits"), _part("flat_values")
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> NoReturn:
+            raise _NoSuchMemberError(
+                f"a symbolic tensor has no `{name}`, as the server runs the function and not "
+                "Python; use an op such as ws.cast, ws.split or ws.reduce_sum"
+            )
 
     def __neg__(self) -> "Tensor":
         return apply("negative", self)
@@ -90,20 +103,18 @@ class Tensor(Value):
     def __getitem__(self, index: Any) -> "Tensor":
         keys = index if isinstance(index, tuple) else (index,)
         split = next((place for place, key in enumerate(keys) if key is Ellipsis), len(keys))
-        result, axis = self, 0
-        for key in keys[:split]:
-            result, axis = (
-                _indexed(result, key, axis),
-                axis + (key is None or isinstance(key, slice)),
-            )
-        axis = -1
-        for key in reversed(keys[split + 1 :]):
-            result, axis = (
-                _indexed(result, key, axis),
-                axis - (key is None or isinstance(key, slice)),
-            )
-        if len(keys) > 1 and any(isinstance(key, list | np.ndarray) for key in keys):
+        front, back = keys[:split], keys[split + 1 :]
+        if len(keys) > 1 and any(isinstance(key, list) or getattr(key, "ndim", 0) for key in keys):
             raise UntraceableError("a list cannot be one of several indices; use ws.gather")
+        # From the inside out, so that no index moves the axes of those that are still to come.
+        result, axis = self, sum(key is not None for key in front)
+        for key in reversed(front):
+            axis -= key is not None
+            result = _indexed(result, key, axis)
+        axis = -1 - sum(key is not None for key in back)
+        for key in back:
+            axis += key is not None
+            result = _indexed(result, key, axis)
         return result
 
     @property
@@ -127,6 +138,8 @@ class Tensor(Value):
 def _indexed(tensor: Tensor, key: Any, axis: int) -> Tensor:
     if key is None:
         return apply("expand_dims", tensor, axis=axis)
+    if key is Ellipsis:
+        raise InvalidArgumentError("an index takes only one ellipsis")
     if not isinstance(key, slice):
         return apply("gather", tensor, key, axis=axis)
     step = integer(1 if key.step is None else key.step, "a slice's step") or 0
