@@ -37,6 +37,13 @@ def random_pipeline(seed, library=ws, shuffles=True):
     return dataset
 
 
+def group_by_reducer(lib, ds, key_func, reducer):
+    """tf.data has no method for it."""
+    if lib is ws:
+        return ds.group_by_reducer(key_func, reducer)
+    return ds.apply(lib.group_by_reducer(key_func, reducer))
+
+
 def _source(lib, draw):
     count = draw.choice([0, 1, *range(12, 50)])
     if draw.random() < 0.5:
@@ -132,14 +139,15 @@ def _expand(lib, draw, ds):
 
     if _coin(draw):
         return ds.flat_map(inner)
-    return ds.interleave(inner, draw.randint(1, 4), draw.randint(1, 3), _threads(draw))
+    cycle, block, threads = draw.randint(1, 4), draw.randint(1, 3), _threads(draw)
+    return ds.interleave(inner, cycle, block, threads and min(threads, cycle))
 
 
 @_step(SCALAR)
 def _reduce_groups(lib, draw, ds):
     keys = draw.randint(3, 20)
     reducer = lib.Reducer(lambda key: key, lambda total, x: (total * 3 + x) % 997, lambda t: t - 1)
-    return ds.group_by_reducer(lambda x: x % keys, reducer)
+    return group_by_reducer(lib, ds, lambda x: x % keys, reducer)
 
 
 @_step(SCALAR, VECTOR)
