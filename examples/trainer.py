@@ -1,6 +1,7 @@
 """Fits a line for ten more steps each time that it is run, from where the last run stopped."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ dataset = dataset.repeat().batch(16)
 
 with ws.connect() as client:
     ref = client.latest("line")
-    state = client.load(ref) if ref else {"weights": np.zeros(2), "step": 0}
+    state: dict[str, Any] = client.load(ref) if ref else {"weights": np.zeros(2), "step": 0}
     batches = client.iterate(dataset, resume=(ref, "train") if ref else None)
     for x, y in itertools.islice(batches, 10):
         inputs = np.stack([x, np.ones_like(x)])

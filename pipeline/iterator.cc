@@ -33,15 +33,31 @@ class StageTimer {
 
 }  // namespace
 
+void Run::PayFor(size_t bytes) {
+  constexpr size_t kInstalment = size_t{1} << 20;
+  const std::lock_guard lock(charge_mutex);
+  const MemoryAccount::Use use(nullptr, [&] {
+    return is_cancelled ? Cancelled("the iterator was closed") : absl::OkStatus();
+  });
+  try {
+    charge.Set(std::max(charge.bytes(), bytes + kInstalment));
+  } catch (const MemoryRefused& refusal) {
+    Fail(refusal.status);
+  }
+  paid_bytes = charge.bytes();
+}
+
 void Holding::Add(size_t bytes) {
   bytes_ += bytes;
   if (saved_ == kUnsaved) run_->unsaved_bytes += bytes;
-  if ((run_->buffered_bytes += bytes) > run_->max_buffered_bytes) {
+  const size_t total = run_->buffered_bytes += bytes;
+  if (total > run_->max_buffered_bytes) {
     Fail(ResourceExhausted(
         "the pipeline's buffers would pass their limit of {} bytes; make this one "
         "smaller, or raise the server's --iterator-memory",
         run_->max_buffered_bytes));
   }
+  if (total > run_->paid_bytes.load(std::memory_order_relaxed)) run_->PayFor(total);
 }
 
 void Holding::Release(size_t bytes) {

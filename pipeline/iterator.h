@@ -8,9 +8,11 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 #include <string>
 
 #include "pipeline/values/leaf.h"
+#include "tensor/memory_budget.h"
 #include "tensor/seeded_random.h"
 
 namespace warmstore::pipeline {
@@ -23,12 +25,19 @@ struct Run {
     if (is_cancelled.load(std::memory_order_relaxed)) Fail(Cancelled("the iterator was closed"));
   }
 
+  // Pays the server's budget for the most that has been buffered so far.
+  void PayFor(size_t bytes);
+
   size_t max_buffered_bytes = 0;
   uint64_t epoch = 0;
   bool checks_files = true;
   std::atomic<size_t> buffered_bytes = 0;
   std::atomic<size_t> unsaved_bytes = 0;  // Those of them that a saved state leaves out.
   std::atomic<bool> is_cancelled = false;
+
+  std::atomic<size_t> paid_bytes = size_t{1} << 18;  // So much is free.
+  std::mutex charge_mutex;
+  MemoryCharge charge;
 };
 
 struct Context {

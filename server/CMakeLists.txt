@@ -18,6 +18,7 @@ warmstore_library(datasets
           dataset/server_environment.cc dataset/snapshot.cc
   PUBLIC warmstore::logic warmstore::pipeline
   PRIVATE ${farmhash})
+target_include_directories(warmstore_datasets SYSTEM PRIVATE ${farmhash_headers})
 warmstore_add_messages(warmstore_datasets dataset/iterator_format)
 
 warmstore_library(server

@@ -108,16 +108,19 @@ absl::Status ServeAt(const ServeOptions& options, const Listening& listening) {
   LimitIdleBuffers(limit / 16);
   // Declared early, so that it is withdrawn only once the store is closed.
   std::optional<LockFile> announcement;
-  WS_ASSIGN_OR_RETURN(const DataRoot data_root, DataRoot::At(options.data_root));
+  WS_ASSIGN_OR_RETURN(const DataRoot data_root,
+                      DataRoot::At(options.data_root, {TokenFolder(), options.tls.key,
+                                                       Rendezvous(options.store).folder()}));
   const bool is_throwaway =
       options.is_private &&
       std::filesystem::path(options.store).filename().native().starts_with(kThrowawayPrefix);
   WS_ASSIGN_OR_RETURN(
       const std::unique_ptr<Store> store,
       Store::Open(options.store, is_throwaway ? ThrowawayFileSystem() : LocalFileSystem()));
-  Datasets datasets(*store, data_root,
-                    {std::min(options.iterator_memory, memory.limit()),
-                     options.iterator_idle_seconds, options.snapshot_spacing});
+  Datasets datasets(
+      *store, data_root,
+      {std::min(options.iterator_memory, memory.limit()), std::min(limit / 16, size_t{256} << 20),
+       options.iterator_idle_seconds, options.snapshot_spacing});
   const std::jthread compactor =
       EverySecond([&](const std::stop_token& stop) { Compact(*store, stop); });
   const std::jthread sweeper = EverySecond([&](const std::stop_token&) {

@@ -84,12 +84,26 @@ void MemoryAccount::Take(size_t bytes) {
   budget_.used_ += bytes;
 }
 
+bool MemoryAccount::TakeIfSpare(size_t bytes) {
+  const std::lock_guard lock(budget_.mutex_);
+  if (budget_.used_ + bytes > budget_.limit_ / 2) return false;
+  held_ += bytes;
+  budget_.used_ += bytes;
+  return true;
+}
+
 void MemoryAccount::Give(size_t bytes) {
   if (bytes == 0) return;
   const std::lock_guard lock(budget_.mutex_);
   held_ -= bytes;
   budget_.used_ -= bytes;
   budget_.freed_.notify_all();
+}
+
+bool MemoryCharge::AddIfSpare(size_t bytes) {
+  if (account_ && !account_->TakeIfSpare(bytes)) return false;
+  bytes_ += bytes;
+  return true;
 }
 
 void MemoryCharge::Set(size_t bytes) {

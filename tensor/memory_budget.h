@@ -79,6 +79,8 @@ class MemoryAccount {
 
   // Throws MemoryRefused.
   void Take(size_t bytes);
+  // Takes it only if half of the budget would stay free.
+  bool TakeIfSpare(size_t bytes);
   void Give(size_t bytes);
 
  private:
@@ -102,6 +104,8 @@ class MemoryCharge {
   size_t bytes() const { return bytes_; }
   // Throws MemoryRefused.
   void Set(size_t bytes);
+  // For memory that is only of help. See TakeIfSpare.
+  bool AddIfSpare(size_t bytes);
 
  private:
   std::shared_ptr<MemoryAccount> account_ = MemoryAccount::Current();

@@ -13,6 +13,16 @@ endfunction()
 add_library(warmstore_testing INTERFACE)
 target_link_libraries(warmstore_testing INTERFACE warmstore::tensor GTest::gmock)
 
+add_library(fuzz_targets STATIC fuzz/files.cc fuzz/pipelines.cc)
+target_link_libraries(fuzz_targets PRIVATE warmstore::datasets warmstore::formats)
+if(CMAKE_BUILD_TYPE STREQUAL Fuzzing)
+  add_executable(fuzzer fuzz/main.cc)
+  target_link_libraries(fuzzer PRIVATE fuzz_targets warmstore_options -fsanitize=fuzzer)
+endif()
+
+warmstore_unit_tests(fuzz fuzz_targets)
+target_compile_definitions(fuzz_tests PRIVATE
+  WARMSTORE_FUZZ_INPUTS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/inputs")
 warmstore_unit_tests(formats warmstore::formats)
 warmstore_unit_tests(remap warmstore::logic)
 warmstore_unit_tests(storage warmstore::logic spdlog::spdlog)

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <fstream>
 #include <sstream>
 
@@ -17,12 +16,6 @@
 
 namespace warmstore {
 namespace {
-
-std::filesystem::path TokenPath(const char* file) {
-  std::filesystem::path folder = EnvironmentVariable("XDG_CONFIG_HOME");
-  if (folder.empty()) folder = std::filesystem::path(EnvironmentVariable("HOME")) / ".config";
-  return folder / "warmstore" / file;
-}
 
 absl::StatusOr<std::string> ReadTokenFile(const std::filesystem::path& path) {
   struct stat status{};
@@ -87,9 +80,15 @@ absl::StatusOr<std::string> ReadSmallFile(const std::string& path) {
   return text.str();
 }
 
+std::filesystem::path TokenFolder() {
+  std::filesystem::path folder = EnvironmentVariable("XDG_CONFIG_HOME");
+  if (folder.empty()) folder = std::filesystem::path(EnvironmentVariable("HOME")) / ".config";
+  return folder / "warmstore";
+}
+
 absl::StatusOr<std::string> FindToken() {
   WS_ASSIGN_OR_RETURN(const std::string token, TokenIn("WARMSTORE_TOKEN"));
-  return token.empty() ? ReadTokenFile(TokenPath("token")) : token;
+  return token.empty() ? ReadTokenFile(TokenFolder() / "token") : token;
 }
 
 absl::StatusOr<ServerTokens> FindOrCreateTokens() {
@@ -97,9 +96,9 @@ absl::StatusOr<ServerTokens> FindOrCreateTokens() {
   WS_ASSIGN_OR_RETURN(tokens.full, TokenIn("WARMSTORE_TOKEN"));
   WS_ASSIGN_OR_RETURN(tokens.read_only, TokenIn("WARMSTORE_READ_TOKEN"));
   if (tokens.full.empty()) {
-    WS_ASSIGN_OR_RETURN(tokens.full, ReadOrCreateTokenFile(TokenPath("token")));
+    WS_ASSIGN_OR_RETURN(tokens.full, ReadOrCreateTokenFile(TokenFolder() / "token"));
     if (tokens.read_only.empty()) {
-      WS_ASSIGN_OR_RETURN(tokens.read_only, ReadOrCreateTokenFile(TokenPath("read-token")));
+      WS_ASSIGN_OR_RETURN(tokens.read_only, ReadOrCreateTokenFile(TokenFolder() / "read-token"));
     }
   }
   if (tokens.read_only == tokens.full)

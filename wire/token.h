@@ -1,14 +1,18 @@
 // The shared secret that a client shows to a server.
 #pragma once
 
+#include <filesystem>
 #include <string>
 
 #include "absl/status/statusor.h"
 
 namespace warmstore {
 
-// WARMSTORE_TOKEN, or else the contents of the file `warmstore/token` in the
-// user's config folder. Returns UNAUTHENTICATED if there is neither.
+// `warmstore` in the user's config folder.
+std::filesystem::path TokenFolder();
+
+// WARMSTORE_TOKEN, or else the contents of the file `token` there.
+// Returns UNAUTHENTICATED if there is neither.
 absl::StatusOr<std::string> FindToken();
 
 struct ServerTokens {

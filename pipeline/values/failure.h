@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "tensor/errors.h"
+#include "tensor/memory_budget.h"
 
 namespace warmstore::pipeline {
 
@@ -54,6 +55,8 @@ auto Caught(const Work& work) -> absl::StatusOr<decltype(work())> {
     return work();
   } catch (const Failure& failure) {
     return failure.status;
+  } catch (const MemoryRefused& refusal) {
+    return refusal.status;
   } catch (const std::bad_alloc&) {
     return ResourceExhausted("the server is out of memory");
   } catch (const std::length_error&) {

@@ -58,13 +58,18 @@ class DataRoot::Handle {
   int descriptor_;
 };
 
-absl::StatusOr<DataRoot> DataRoot::At(const std::string& path) {
+absl::StatusOr<DataRoot> DataRoot::At(const std::string& path,
+                                      const std::vector<fs::path>& secrets) {
   DataRoot root;
   if (path.empty()) return root;
   std::error_code error;
   root.root_ = fs::canonical(path, error);
   if (error || !fs::is_directory(root.root_, error))
     return NotFound("the data root {} is not a folder", Quoted(path));
+  for (const fs::path& secret : secrets) {
+    if (!secret.empty())
+      root.secrets_.push_back(fs::weakly_canonical(fs::absolute(secret, error), error));
+  }
   root.alias_ = fs::absolute(path, error).lexically_normal();
   return root;
 }
@@ -90,8 +95,15 @@ absl::StatusOr<DataRoot::Handle> DataRoot::Locate(const fs::path& relative) cons
                             : SystemError("open", relative.native());
   }
   std::error_code error;
-  if (LeadsUp(fs::read_symlink(handle.link(), error).lexically_relative(root_)))
-    return Outside(relative.native());
+  const fs::path place = fs::read_symlink(handle.link(), error);
+  const auto holds_it = [&](const fs::path& folder) {
+    return !LeadsUp(place.lexically_relative(folder));
+  };
+  if (!holds_it(root_)) return Outside(relative.native());
+  if (std::ranges::any_of(secrets_, holds_it)) {
+    return absl::PermissionDeniedError(
+        fmt::format("{} is one of the server's secrets", Quoted(relative.native())));
+  }
   return handle;
 }
 

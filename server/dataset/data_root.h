@@ -12,8 +12,9 @@ namespace warmstore {
 // counts is where an opened file really lies, so no link leads out. Thread-safe.
 class DataRoot {
  public:
-  // An empty path allows no file.
-  static absl::StatusOr<DataRoot> At(const std::string& path);
+  // An empty path allows no file. `secrets` are files and folders that it never allows.
+  static absl::StatusOr<DataRoot> At(const std::string& path,
+                                     const std::vector<std::filesystem::path>& secrets);
 
   const std::filesystem::path& path() const { return root_; }
 
@@ -29,6 +30,7 @@ class DataRoot {
   absl::Status AddMatches(const std::filesystem::path& folder, const std::string& pattern,
                           std::vector<std::string>& matches) const;
 
+  std::vector<std::filesystem::path> secrets_;
   std::filesystem::path root_;
   std::filesystem::path alias_;  // As it was given, which may lead through links.
 };

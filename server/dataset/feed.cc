@@ -37,6 +37,7 @@ struct Feed::Production {
   std::deque<Entry> entries;
   uint64_t first;
   uint64_t bytes = 0;
+  MemoryCharge memory;
   bool has_started = false;
   // The group was running before this feed, so a rank that is awaited may have finished.
   bool is_regained = false;
@@ -139,9 +140,13 @@ void Feed::Produce(Production& production) {
   steps_changed_.notify_all();
 }
 
-bool Feed::HasRoom() const {
-  return production_->BytesFrom(slowest_) < window_bytes_ &&
-         production_->BytesFrom(fastest_) < kPortionsAhead * portion_bytes_;
+// When memory is short, it holds no more than a message's worth, which each call has paid for.
+bool Feed::HasRoom() {
+  const uint64_t held = production_->BytesFrom(slowest_);
+  if (held >= window_bytes_ || production_->BytesFrom(fastest_) >= kPortionsAhead * portion_bytes_)
+    return false;
+  MemoryCharge& memory = production_->memory;
+  return held < kMessageBytes + memory.bytes() || memory.AddIfSpare(held - memory.bytes());
 }
 
 void Feed::FollowReaders() {
@@ -164,7 +169,7 @@ absl::Status Feed::AwaitStep(std::unique_lock<std::mutex>& lock, Seat seat, doub
   for (uint64_t slowest = slowest_; reader.ticket == seat.ticket; slowest = slowest_) {
     if (reader.next < production_->end() || production_->outcome) return absl::OkStatus();
     WS_RETURN_IF_ERROR(proceed());
-    if (production_->is_regained && production_->BytesFrom(slowest_) >= window_bytes_) {
+    if (production_->is_regained && !HasRoom()) {
       for (Reader& other : readers_) {
         if (other.presence == Presence::kAwaited) other.presence = Presence::kGone;
       }
@@ -172,15 +177,18 @@ absl::Status Feed::AwaitStep(std::unique_lock<std::mutex>& lock, Seat seat, doub
     }
     is_starved_ = true;
     steps_changed_.wait_for(lock, kCheckInterval);
-    if (slowest != slowest_ || production_->BytesFrom(slowest_) < window_bytes_)
+    if (slowest != slowest_ || HasRoom()) {
       held_since = Clock::now();
+      readers_changed_.notify_all();  // Memory may have come free.
+    }
     if (std::chrono::duration<double>(Clock::now() - held_since).count() < patience) continue;
     const auto laggard = std::ranges::find_if(readers_, [&](const Reader& other) {
       return other.presence != Presence::kGone && other.next == slowest_;
     });
     return absl::DeadlineExceededError(fmt::format(
-        "rank {} has waited {} seconds for rank {}, which {}; ranks can be {} MiB apart", seat.rank,
-        patience, laggard - readers_.begin(),
+        "rank {} has waited {} seconds for rank {}, which {}; ranks can be {} MiB apart, or less "
+        "when memory is short",
+        seat.rank, patience, laggard - readers_.begin(),
         laggard->presence == Presence::kAwaited ? "has not joined" : "has stopped reading",
         window_bytes_ >> 20));
   }

@@ -60,7 +60,7 @@ class Feed {
   struct Production;
 
   void Produce(Production& production);
-  bool HasRoom() const;
+  bool HasRoom();
   void FollowReaders();
   absl::Status AwaitStep(std::unique_lock<std::mutex>& lock, Seat seat, double patience,
                          Proceed proceed);

@@ -10,6 +10,7 @@ namespace {
 using pipeline::Kind;
 
 constexpr size_t kMaxGraphBytes = size_t{256} << 20;
+constexpr size_t kBytesForEachOfGraph = 8;
 constexpr std::chrono::milliseconds kTimesInterval(100);
 
 absl::StatusOr<uint32_t> CountArrays(const pipeline::Specs& leaves) {
@@ -49,6 +50,8 @@ absl::Status Iteration::Take(v1::IterateRequest& part, std::span<const Bytes> pa
   if (graph_.size() > kMaxGraphBytes || request_.state_sizes_size() > kMaxWorldSize) {
     return InvalidArgument("the pipeline is over the limit of 256 MiB, or has too many states");
   }
+  // A compiled op takes far more than its node, and a state is copied as it is read.
+  request_memory_.Set(kBytesForEachOfGraph * graph_.size() + 3 * states_.size());
   if (std::max(constants_->size(), states_.size() / 2) <= datasets_.limits.iterator_bytes)
     return absl::OkStatus();
   return ResourceExhausted(
@@ -164,6 +167,7 @@ absl::Status Iteration::Run(Feed::Proceed proceed) {
   WS_RETURN_IF_ERROR(feed->AwaitStart(proceed));
   use_.SetWaiting(true);
   WS_RETURN_IF_ERROR(writer_.SendSnapshot(std::exchange(snapshot, {})));
+  request_memory_.Set(0);
   WS_RETURN_IF_ERROR(Stream(*feed, seat, proceed));
   while (is_complete() && stream_.Receive()) {
   }

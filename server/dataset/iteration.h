@@ -12,6 +12,7 @@ namespace warmstore {
 
 struct DatasetLimits {
   size_t iterator_bytes;
+  size_t offsets_bytes;  // For the cache of where files' records start.
   double idle_seconds;
   double snapshot_spacing;
 };
@@ -21,7 +22,7 @@ struct Datasets {
   Datasets(Store& own_store, DataRoot root, DatasetLimits own_limits)
       : store(own_store),
         limits(own_limits),
-        environment(store, std::move(root)),
+        environment(store, std::move(root), limits.offsets_bytes),
         groups(limits.iterator_bytes / 4, limits.idle_seconds) {}
 
   Store& store;
@@ -54,6 +55,7 @@ class Iteration {
   Groups::Use use_;
   ElementWriter writer_{stream_};
   v1::IterateRequest request_;
+  MemoryCharge request_memory_;
   std::string graph_;
   std::string states_;
   std::shared_ptr<Buffer> constants_ = std::make_shared<Buffer>();

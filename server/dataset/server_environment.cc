@@ -14,8 +14,6 @@ using pipeline::Array;
 using pipeline::Digest;
 using pipeline::OrFail;
 
-constexpr size_t kMaxOffsetsBytes = size_t{256} << 20;
-
 // For strings, whose size is not known beforehand.
 struct GrowingSink final : RunSink {
   absl::StatusOr<MutableBytes> Place(uint64_t offset, size_t size) override {
@@ -87,7 +85,7 @@ std::shared_ptr<const pipeline::Offsets> ServerEnvironment::FindOffsets(
   lock.lock();
   if (!offsets_.try_emplace(key, offsets).second) return offsets;
   oldest_first_.push_back(key);
-  for (offsets_bytes_ += AsBytes(*offsets).size(); offsets_bytes_ > kMaxOffsetsBytes;
+  for (offsets_bytes_ += AsBytes(*offsets).size(); offsets_bytes_ > max_offsets_bytes_;
        oldest_first_.pop_front()) {
     offsets_bytes_ -= AsBytes(*offsets_.extract(oldest_first_.front()).mapped()).size();
   }

@@ -11,10 +11,14 @@
 #include <grpcpp/support/sync_stream.h>
 #include <openssl/crypto.h>
 #include <spdlog/spdlog.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <condition_variable>
 #include <deque>
+#include <filesystem>
+#include <future>
 #include <mutex>
 
 #include "absl/cleanup/cleanup.h"
@@ -109,6 +113,16 @@ class RawService final : public grpc::Service {
                                                    new Handler(call, this)));
   }
 };
+
+// gRPC cannot end a call whose write waits for a client that has stopped reading.
+void CutConnections() {
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", error)) {
+    const int descriptor = std::stoi(entry.path().filename());
+    if (descriptor > STDERR_FILENO)
+      shutdown(descriptor, SHUT_RDWR);  // It fails on all but sockets.
+  }
+}
 
 // In a time that does not depend on how much of it is right.
 bool Presents(grpc::string_ref header, const std::string& token) {
@@ -270,8 +284,11 @@ GrpcServer::~GrpcServer() {
   server_->GetHealthCheckService()->Shutdown();
   // gRPC would spend the whole grace on any idle connection.
   dispatcher_->Drain();
-  server_->Shutdown(std::chrono::system_clock::now() + kLastReplyGrace);
-  server_->Wait();
+  const auto stopped = std::async(std::launch::async, [&] {
+    server_->Shutdown(std::chrono::system_clock::now() + kLastReplyGrace);
+    server_->Wait();
+  });
+  if (stopped.wait_for(10 * kLastReplyGrace) == std::future_status::timeout) CutConnections();
 }
 
 }  // namespace warmstore

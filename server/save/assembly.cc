@@ -42,7 +42,7 @@ absl::Status JoinSlices(std::span<Draft* const> drafts, std::vector<stored::Tens
 }
 
 absl::Status CheckReplicasAgree(std::span<Draft* const> drafts) {
-  absl::flat_hash_map<SliceKey, std::pair<uint32_t, size_t>> seen;
+  absl::flat_hash_map<SliceKey, std::pair<uint64_t, size_t>> seen;
   for (size_t rank = 0; rank < drafts.size(); ++rank) {
     for (const auto& [key, checksum] : drafts[rank]->checksums) {
       const auto [first_checksum, first_rank] = seen.try_emplace(key, checksum, rank).first->second;

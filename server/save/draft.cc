@@ -1,9 +1,11 @@
 #include "server/save/draft.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include <algorithm>
 
 #include "storage/manifest_builder.h"
-#include "tensor/crc32c.h"
 
 namespace warmstore {
 namespace {
@@ -17,6 +19,21 @@ v1::TensorDeclaration LongEnough(v1::TensorDeclaration declaration) {
 }
 
 }  // namespace
+
+// Not a CRC, under which all blobs of one size that end in their own CRC are equal.
+class Draft::Hasher {
+ public:
+  // Slices come one after another.
+  void Add(Bytes part, uint64_t& checksum) {
+    if (std::exchange(current_, &checksum) != &checksum) XXH3_64bits_reset(&state_);
+    XXH3_64bits_update(&state_, part.data(), part.size());
+    checksum = XXH3_64bits_digest(&state_);
+  }
+
+ private:
+  XXH3_state_t state_{};
+  const uint64_t* current_ = nullptr;
+};
 
 absl::Status Draft::Take(const v1::SaveRequest& request, std::span<const Bytes> payload) {
   if (!request.abort().empty()) return {absl::StatusCode::kAborted, Escaped(request.abort())};
@@ -60,8 +77,10 @@ absl::Status Draft::Declare(const v1::TensorDeclaration& declaration) {
   const auto route = [&](const Box& box) -> Route {
     if (!is_first_) return {};
     auto& entry = checksums.emplace_back(SliceKey{info.kind(), info.name(), box}, 0);
-    return {is_first_(entry.first),
-            [crc = &entry.second](Bytes part) { *crc = Crc32c(part, *crc); }};
+    if (!hasher_) hasher_ = std::make_shared<Hasher>();
+    return {is_first_(entry.first), [hasher = hasher_.get(), checksum = &entry.second](Bytes part) {
+              hasher->Add(part, *checksum);
+            }};
   };
   const bool is_open = HasOpenLength(info) && !declaration.slices().empty();
   WS_ASSIGN_OR_RETURN(stored::Tensor tensor, is_open

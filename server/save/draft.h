@@ -77,18 +77,21 @@ class Draft {
   std::unique_ptr<Upload> upload;
   Metadata metadata;
   std::vector<stored::Tensor> tensors;
-  std::deque<std::pair<SliceKey, uint32_t>> checksums;
+  std::deque<std::pair<SliceKey, uint64_t>> checksums;
   std::deque<RowUpdate> row_updates;
   std::deque<NewVocabulary> vocabularies;
   std::vector<v1::Value> structures;
 
  private:
+  class Hasher;
+
   absl::Status Declare(const v1::TensorDeclaration& declaration);
   absl::Status DeclareRowUpdate(const v1::TensorDeclaration& declaration);
   absl::Status DeclareStructure(const v1::TensorDeclaration& declaration);
 
   Store& store_;
   IsFirst is_first_;
+  std::shared_ptr<Hasher> hasher_;
   bool has_begun_ = false;
   bool has_commit_ = false;
   size_t described_bytes_ = 0;

@@ -92,7 +92,10 @@ def test_the_integration_tests_pass_against_the_container(compose, address, tmp_
 
 
 def test_demo_and_test_need_nothing_installed_first(base_image):
-    script = "mkdir /clone && cd /clone && tar -x && ./run demo && ./run test"
+    # At the same path, the compiler's cache saves most of the build.
+    cache = output_of("ccache", "--get-config=cache_dir")
+    place = ["--workdir", ROOT, "--volume", f"{cache}:/ccache", "--env=CCACHE_DIR=/ccache"]
+    script = "tar -x && ./run demo && ./run test"
     with subprocess.Popen(["git", "archive", "HEAD"], cwd=ROOT, stdout=subprocess.PIPE) as files:
         command = [
             "docker",
@@ -101,6 +104,7 @@ def test_demo_and_test_need_nothing_installed_first(base_image):
             "-i",
             "--init",
             "--network=host",
+            *place,
             base_image,
             "sh",
             "-c",

@@ -71,6 +71,17 @@ def test_the_read_only_token_reads(server, client, name):
             reader.delete(ref)
 
 
+def test_a_pipeline_cannot_read_the_tokens(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    (tmp_path / "warmstore").mkdir()
+    (tmp_path / "warmstore" / "token").write_text(TOKEN)
+    (tmp_path / "link").symlink_to("warmstore/token")
+    with Server(tmp_path / "store", "--data-root", tmp_path) as server:
+        for path in ("warmstore/token", "w*/*", "link", "store/run/address"):
+            with pytest.raises(ws.PermissionDeniedError, match="secrets"):
+                ws.connect(server.address, token=READ_TOKEN).iterate(ws.Dataset.text_lines(path))
+
+
 def test_the_two_tokens_must_differ(tmp_path):
     result = run_program("serve", "--store", tmp_path, env={"WARMSTORE_READ_TOKEN": TOKEN})
     assert result.returncode == 1

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import warmstore as ws
-from support.server import PROGRAM, Server, run_program
+from support.server import PROGRAM, TOKEN, Server, run_program
 
 ONE = {"w": np.ones(2, np.float32)}
 
@@ -23,6 +23,22 @@ def test_versions_outlive_the_server(own_server, own_client, how, status):
     restart.start()
     assert own_client.load("run")["w"].tolist() == [1, 1]  # The call waits for it.
     restart.join()
+
+
+def test_a_client_that_has_stopped_reading_cannot_keep_the_server_up(own_server):
+    script = f"""if True:
+        import os, signal, warmstore as ws
+        client = ws.connect({own_server.address!r}, token={TOKEN!r})
+        iterator = client.iterate(ws.Dataset.range(10**9).map(lambda n: ws.fill([2**20], n)))
+        [next(iterator) for _ in range(50)]
+        os.kill(os.getpid(), signal.SIGSTOP)
+    """
+    with subprocess.Popen([sys.executable, "-c", script]) as trainer:
+        try:
+            assert os.WIFSTOPPED(os.waitpid(trainer.pid, os.WUNTRACED)[1])
+            assert own_server.stop() == 0
+        finally:
+            trainer.kill()
 
 
 def test_a_second_server_is_refused(own_server, tmp_path):

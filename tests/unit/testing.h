@@ -15,9 +15,9 @@
 
 namespace warmstore {
 
-inline const absl::Status& StatusOf(const absl::Status& status) { return status; }
+inline absl::Status StatusOf(const absl::Status& status) { return status; }
 template <typename T>
-const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
+absl::Status StatusOf(const absl::StatusOr<T>& result) {
   return result.status();
 }
 
@@ -26,7 +26,7 @@ const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
 
 // Matches a Status or StatusOr with this code and `text` in its message.
 MATCHER_P2(FailsWith, code, text, "") {
-  const absl::Status& status = StatusOf(arg);
+  const absl::Status status = StatusOf(arg);
   *result_listener << status;
   return status.code() == code && MessageOf(status).find(text) != std::string::npos;
 }

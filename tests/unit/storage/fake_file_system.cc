@@ -133,7 +133,9 @@ FakeFileSystem::FakeFileSystem() : root_(NewNode(true)) {}
 absl::Status FakeFileSystem::Admit(std::string_view call, const std::string& path,
                                    bool needs_room) {
   previous_call.assign(call).append(" ").append(path);
-  if (calls_until_fault_ >= 0 && calls_until_fault_-- == 0) {
+  const bool is_due = calls_until_fault_ == 0;
+  if (calls_until_fault_ >= 0) --calls_until_fault_;
+  if (is_due) {
     struck_ = previous_call;
     if (fault_ == Fault::kIoError) return Failure(EIO, path);
   }

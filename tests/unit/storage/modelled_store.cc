@@ -13,7 +13,7 @@ namespace {
 absl::StatusOr<Version> ReadUnlessDamaged(Store& store, const std::string& ref) {
   const auto read = [&]() -> absl::StatusOr<Version> {
     WS_ASSIGN_OR_RETURN(VersionReader reader, store.Read(ref));
-    const absl::Status manifest = ReadManifest(store.folder(), reader.info()).status();
+    absl::Status manifest = ReadManifest(store.folder(), reader.info()).status();
     if (absl::IsDataLoss(manifest)) return manifest;
     return ReadVersion(reader);
   };

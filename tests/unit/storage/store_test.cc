@@ -261,7 +261,8 @@ TEST(FlippedByte, InDataOrAManifestIsFoundAndCostsNothingElse) {
       flip();
       ExpectRightDataOrDataLoss(s);
       s.Close();
-      if ((loses_catalog = !loses_catalog)) s.disk().Restore(kCatalog, {});
+      loses_catalog = !loses_catalog;
+      if (loses_catalog) s.disk().Restore(kCatalog, {});
       s.Reopen();
       ASSERT_OK(s.TakeError());
       ExpectRightDataOrDataLoss(s);
