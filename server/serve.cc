@@ -40,10 +40,6 @@ void PrepareProcess() {
   getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
   setrlimit(RLIMIT_NOFILE, &files);
-  // Otherwise malloc returns each message's memory to the kernel, and faults it
-  // in again for the next.
-  mallopt(M_MMAP_THRESHOLD, 4 << 20);
-  mallopt(M_TRIM_THRESHOLD, 16 << 20);
 }
 
 // The lock is then held to the end, so that a newcomer waits and starts afresh.
@@ -104,8 +100,14 @@ absl::Status ServeAt(const ServeOptions& options, const Listening& listening) {
   const sigset_t stop_signals = HoldStopSignals();
   const size_t limit = options.memory_limit > 0 ? options.memory_limit : AvailableBytes() / 2;
   // The rest is for the program itself, the catalog's caches, idle buffers and small calls.
-  MemoryBudget memory(limit - std::clamp(limit / 4, size_t{32} << 20, size_t{512} << 20));
+  MemoryBudget memory(
+      limit - std::clamp(limit / 4, std::min(limit / 2, size_t{64} << 20), size_t{512} << 20));
   LimitIdleBuffers(limit / 16);
+  // Otherwise malloc returns each message's memory to the kernel, and faults it in again for the
+  // next.
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, static_cast<int>(std::min(limit / 128, size_t{16} << 20)));
+  mallopt(M_ARENA_MAX, static_cast<int>(std::clamp<size_t>(limit >> 27, 1, 64)));
   // Declared early, so that it is withdrawn only once the store is closed.
   std::optional<LockFile> announcement;
   WS_ASSIGN_OR_RETURN(const DataRoot data_root,

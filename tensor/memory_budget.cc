@@ -4,6 +4,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "tensor/errors.h"
+#include "tensor/give_way.h"
 
 namespace warmstore {
 namespace {
@@ -67,9 +68,7 @@ void MemoryAccount::Take(size_t bytes) {
   const absl::Cleanup stop_waiting = [&] { budget_.waiting_.erase(this); };
   while (bytes > budget_.limit_ - budget_.used_) {
     budget_.waiting_[this] = bytes;
-    if (budget_.MustGiveWay(*this))
-      throw MemoryRefused(
-          Unavailable("the server needs this call's memory for an older one; try again"));
+    if (budget_.MustGiveWay(*this)) throw MemoryRefused(Unavailable("{}", kMustGiveWay));
     if (absl::Status status = current_use == nullptr ? absl::OkStatus() : current_use->proceed_();
         !status.ok())
       throw MemoryRefused(std::move(status));

@@ -1,11 +1,13 @@
 #include "client/transport/channel.h"
 
+#include <grpc/grpc.h>
 #include <grpcpp/client_context.h>
 #include <grpcpp/completion_queue.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/security/credentials.h>
 #include <grpcpp/support/channel_arguments.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -22,6 +24,18 @@ constexpr std::chrono::milliseconds kInterruptInterval(100);
 // gRPC's threads do not survive a fork, so using it in the child would hang.
 std::atomic<int> live_channels = 0;
 std::atomic<pid_t> owning_process = 0;
+
+// Once a write has had to wait, shutting gRPC down takes ten seconds. So it stays up
+// between channels, and only goes before a fork.
+void KeepGrpcUp() {
+  static std::atomic<bool> is_kept = false;
+  [[maybe_unused]] static const int registered = pthread_atfork(
+      [] {
+        if (live_channels == 0 && is_kept.exchange(false)) grpc_shutdown_blocking();
+      },
+      nullptr, nullptr);
+  if (!is_kept.exchange(true)) grpc_init();
+}
 
 class GrpcStream final : public ClientStream {
  public:
@@ -119,6 +133,7 @@ absl::StatusOr<std::unique_ptr<Channel>> Channel::Create(const std::string& addr
   WS_ASSIGN_OR_RETURN(const Tls tls, files.Read());
   owning_process = getpid();
   ++live_channels;
+  KeepGrpcUp();
   grpc::ChannelArguments arguments;
   // A proxy meant for the web would be handed the token.
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);

@@ -3,6 +3,7 @@
 #include <array>
 #include <thread>
 
+#include "tensor/give_way.h"
 #include "wire/token.h"
 
 namespace warmstore {
@@ -115,6 +116,7 @@ absl::Status Connection::Retry(const Interrupted& interrupted,
       return absl::DeadlineExceededError(
           fmt::format("the call took over its timeout of {} seconds", options_.timeout->count()));
     }
+    if (status.message() == kMustGiveWay) continue;
     if (!absl::IsUnavailable(status)) {
       has_answered_ = true;
       return status;

@@ -1,5 +1,6 @@
 #include "server/rpc/grpc_server.h"
 
+#include <grpc/grpc.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/impl/rpc_service_method.h>
 #include <grpcpp/impl/service_type.h>
@@ -11,14 +12,10 @@
 #include <grpcpp/support/sync_stream.h>
 #include <openssl/crypto.h>
 #include <spdlog/spdlog.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #include <chrono>
 #include <condition_variable>
 #include <deque>
-#include <filesystem>
-#include <future>
 #include <mutex>
 
 #include "absl/cleanup/cleanup.h"
@@ -30,10 +27,14 @@ namespace {
 
 constexpr std::chrono::seconds kShutdownGrace(5);
 constexpr std::chrono::milliseconds kLastReplyGrace(50);
-// A call that moves large messages has about this much on its way. Others never wait for memory.
-constexpr size_t kTransferBytes = 4 * kMessageBytes;
+constexpr size_t kAmpleBytes = size_t{4} << 30;
 // Clients drop a status that is over 8 KiB once percent-encoded.
 constexpr size_t kLongestMessage = 2500;
+
+// How much of a call's requests may arrive before the server reads them.
+size_t WindowBytes(const MemoryBudget& budget) {
+  return std::clamp(budget.limit() / 512, kMessageBytes / 4, 8 * kMessageBytes);
+}
 
 using Clock = std::chrono::steady_clock;
 using RawStream = grpc::ServerReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>;
@@ -45,6 +46,7 @@ class GrpcCall final : public Call {
       : context_(context),
         stream_(stream),
         metrics_(metrics),
+        transfer_bytes_(4 * kMessageBytes + WindowBytes(budget)),
         memory_(std::make_shared<MemoryAccount>(budget), [this] { return CheckAlive(); }) {}
   ~GrpcCall() override { CountWork(); }
 
@@ -73,9 +75,10 @@ class GrpcCall final : public Call {
  private:
   static absl::Status Gone() { return Cancelled("the call was cancelled"); }
 
+  // Only a call that moves large messages pays for those on their way, so that no other waits.
   void Count(size_t bytes, std::atomic<uint64_t>& total) {
     total += bytes;
-    if (bytes >= kMessageBytes / 4 && transfer_.bytes() == 0) transfer_.Set(kTransferBytes);
+    if (bytes >= kMessageBytes / 4 && transfer_.bytes() == 0) transfer_.Set(transfer_bytes_);
   }
 
   void CountWork() {
@@ -93,6 +96,7 @@ class GrpcCall final : public Call {
   grpc::ServerContext& context_;
   RawStream& stream_;
   MethodMetrics& metrics_;
+  size_t transfer_bytes_;
   MemoryAccount::Use memory_;
   MemoryCharge transfer_;
   Clock::time_point working_since_ = Clock::now();
@@ -113,16 +117,6 @@ class RawService final : public grpc::Service {
                                                    new Handler(call, this)));
   }
 };
-
-// gRPC cannot end a call whose write waits for a client that has stopped reading.
-void CutConnections() {
-  std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", error)) {
-    const int descriptor = std::stoi(entry.path().filename());
-    if (descriptor > STDERR_FILENO)
-      shutdown(descriptor, SHUT_RDWR);  // It fails on all but sockets.
-  }
-}
 
 // In a time that does not depend on how much of it is right.
 bool Presents(grpc::string_ref header, const std::string& token) {
@@ -245,6 +239,7 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(ServerState& state
                                                               Metrics& metrics) {
   const std::string& address = listening.address;
   WS_RETURN_IF_ERROR(CheckAddressIsFree(address));
+  grpc_init();  // For good: once a write has had to wait, shutting gRPC down takes ten seconds.
   grpc::EnableDefaultHealthCheckService(true);
   std::unique_ptr<GrpcServer> server(new GrpcServer);
   server->dispatcher_ = std::make_unique<Dispatcher>(state, listening.tokens);
@@ -259,6 +254,14 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(ServerState& state
   }
   // With it on, a second server would silently share the port.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  // Left to itself, gRPC is a quarter faster, but may hold tens of MiB of each waiting call's
+  // upload.
+  if (state.memory.limit() < kAmpleBytes) {
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES,
+                               static_cast<int>(WindowBytes(state.memory)));
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, static_cast<int>(kMessageBytes));
+  }
   // Finds clients whose machine has vanished, so that their uploads are dropped.
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 15'000);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 45'000);
@@ -284,11 +287,8 @@ GrpcServer::~GrpcServer() {
   server_->GetHealthCheckService()->Shutdown();
   // gRPC would spend the whole grace on any idle connection.
   dispatcher_->Drain();
-  const auto stopped = std::async(std::launch::async, [&] {
-    server_->Shutdown(std::chrono::system_clock::now() + kLastReplyGrace);
-    server_->Wait();
-  });
-  if (stopped.wait_for(10 * kLastReplyGrace) == std::future_status::timeout) CutConnections();
+  server_->Shutdown(std::chrono::system_clock::now() + kLastReplyGrace);
+  server_->Wait();
 }
 
 }  // namespace warmstore

@@ -39,6 +39,8 @@ def engine(tmp_path_factory):
             yield
         finally:
             daemon.terminate()
+            daemon.wait()
+            succeeds("umount", sockets / "netns" / "default")
 
 
 @pytest.fixture(scope="session")

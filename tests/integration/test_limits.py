@@ -32,7 +32,7 @@ def shuffled(mebibytes):
 
 
 def test_what_can_never_fit_is_refused_with_the_numbers(small_server):
-    with pytest.raises(ws.ResourceExhaustedError, match=r"at least \d+ MiB of the 96 MiB.*limit"):
+    with pytest.raises(ws.ResourceExhaustedError, match=r"at least \d+ MiB of the 64 MiB.*limit"):
         remap(small_server, 10**7)
     with pytest.raises(ws.ResourceExhaustedError, match="shuffle.*memory"):
         next(small_server.connect().iterate(shuffled(200)))
@@ -46,7 +46,7 @@ def test_work_that_only_fits_in_turn_all_succeeds(small_server):
 
 def test_work_waits_for_an_iterators_memory_and_small_calls_do_not(small_server):
     client = small_server.connect()
-    holder = client.iterate(shuffled(50))
+    holder = client.iterate(shuffled(40))
     next(holder)
     with pytest.raises(ws.DeadlineExceededError):
         remap(small_server, 10**6, timeout=1)

@@ -127,6 +127,18 @@ def test_a_private_server_ends_when_its_user_is_killed(tmp_path):
         assert server.stop() == 0
 
 
+def test_a_child_can_connect_once_its_parent_has_closed_its_clients(server):
+    script = f"""if True:
+        import os, warmstore as ws
+        for _ in range(2):
+            with ws.connect({server.address!r}, token={TOKEN!r}) as client:
+                client.list()
+            if os.fork():
+                assert os.wait()[1] == 0
+    """
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=100)
+
+
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_forked_child_gets_an_error_rather_than_a_hang(client):
     def use_in_child():
