@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <utility>
 
 #include "pipeline/stages/batcher.h"
 
@@ -55,7 +56,7 @@ struct Windowing {
     const int64_t span = (size - 1) * stride + 1;
     while (std::ssize(buffer) < span && input.Next(out)) {
       holding.Add(out);
-      buffer.push_back(std::move(out));
+      buffer.push_back(std::exchange(out, {}));
     }
     if (buffer.empty() || (drops_remainder && std::ssize(buffer) < span)) return false;
     out.clear();

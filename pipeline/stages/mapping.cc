@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <utility>
 
 #include "pipeline/site.h"
 #include "tensor/parallel.h"
@@ -22,7 +23,7 @@ struct Ahead {
       for (Element element;
            !failure && elements.size() < count && bytes < max_bytes && next(element);) {
         bytes += SizeOf(element);
-        elements.push_back(std::move(element));
+        elements.push_back(std::exchange(element, {}));
       }
     } catch (...) {
       failure = std::current_exception();

@@ -42,7 +42,7 @@ Array::Array(DType dtype, Shape shape)
 Array Array::String(std::string_view text) {
   Array array;
   array.dtype_ = DType::kString;
-  array.width_ = sizeof text;
+  array.width_ = sizeof(std::string_view);
   array.size_ = 1;
   array.data_ = reinterpret_cast<std::byte*>(&text);
   array.OwnText();

@@ -119,7 +119,7 @@ class RawService final : public grpc::Service {
 };
 
 // In a time that does not depend on how much of it is right.
-bool Presents(grpc::string_ref header, const std::string& token) {
+bool Presents(const grpc::string_ref& header, const std::string& token) {
   const std::string expected = "Bearer " + token;
   return !token.empty() && header.size() == expected.size() &&
          CRYPTO_memcmp(header.data(), expected.data(), expected.size()) == 0;

@@ -70,7 +70,7 @@ absl::Status Round::Use(int rank, absl::FunctionRef<absl::Status(Draft&)> use) {
   lock.unlock();
 
   std::unique_lock draft_lock(seat.draft_mutex);
-  const absl::Status status = seat.draft ? use(*seat.draft) : absl::AbortedError("");
+  absl::Status status = seat.draft ? use(*seat.draft) : absl::AbortedError("");
   draft_lock.unlock();
   if (status.ok()) return status;
   Fail(Annotate(status, fmt::format("rank {}", rank)));
@@ -118,7 +118,7 @@ absl::StatusOr<v1::VersionInfo> Round::Commit() {
   return store_.Commit({ref_, ids.front()}, std::move(manifest));
 }
 
-void Round::Fail(absl::Status cause) {
+void Round::Fail(const absl::Status& cause) {
   std::unique_lock lock(mutex_);
   if (!std::exchange(is_decided_, true))
     End(Annotate(cause, ref_.ToString() + " was not saved"), lock);

@@ -33,7 +33,7 @@ class Round {
   void Leave();
 
   // Does nothing once the commit has begun.
-  void Fail(absl::Status cause);
+  void Fail(const absl::Status& cause);
 
   bool Has(int rank) const;
   bool Has(int rank, const std::string& version_id) const;
