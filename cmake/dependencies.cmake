@@ -1,9 +1,10 @@
 include(cmake/client_dependencies.cmake)
 
-foreach(package CLI11 nlohmann_json spdlog)
+foreach(package CLI11 nlohmann_json pugixml spdlog)
   find_package(${package} CONFIG REQUIRED)
 endforeach()
 
+pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl>=7.87)
 pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy libhwy-contrib)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)

@@ -26,6 +26,7 @@ function(warmstore_add_messages target)
     add_custom_command(
       OUTPUT ${out}/${name}.pb.cc ${out}/${name}.pb.h
       COMMAND protobuf::protoc -I${CMAKE_CURRENT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/proto
+              -I${PROJECT_SOURCE_DIR}/storage
               --cpp_out=${out} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.proto
       DEPENDS ${name}.proto)
     target_sources(${target} PRIVATE ${out}/${name}.pb.cc)

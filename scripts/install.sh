@@ -2,10 +2,11 @@
 
 system_packages=(
   ccache cmake g++ ninja-build pkg-config python3-dev python3-venv
-  libabsl-dev libc-ares-dev libcli11-dev libcpp-httplib-dev libfarmhash-dev libfmt-dev libgmock-dev
-  libgrpc++-dev libgrpc-dev libgtest-dev libhwy-dev libisal-dev libleveldb-dev libprotobuf-dev
-  libre2-dev libsimdjson-dev libsnappy-dev libspdlog-dev libssl-dev libxxhash-dev
-  nlohmann-json3-dev openssl protobuf-compiler protobuf-compiler-grpc zlib1g-dev
+  libabsl-dev libc-ares-dev libcli11-dev libcpp-httplib-dev libcurl4-openssl-dev libfarmhash-dev
+  libfmt-dev libgmock-dev libgrpc++-dev libgrpc-dev libgtest-dev libhwy-dev libisal-dev
+  libleveldb-dev libprotobuf-dev libpugixml-dev libre2-dev libsimdjson-dev libsnappy-dev
+  libspdlog-dev libssl-dev libxxhash-dev nlohmann-json3-dev openssl protobuf-compiler
+  protobuf-compiler-grpc zlib1g-dev
 )
 
 # Installs the given Debian packages, or else those that the build needs.
@@ -36,11 +37,12 @@ install_python_group() {
   touch "$stamp"
 } >&2
 
-# Installs a program that neither Debian nor PyPI has, if micromamba is there to do it.
+# Installs a program that neither Debian nor PyPI has, if micromamba is there to do it. The
+# second argument is its package, if that has another name.
 install_tool() {
   PATH=$PATH:$build/tools/$1/bin
   if ! command -v "$1" >/dev/null && command -v micromamba >/dev/null; then
-    micromamba create -q -y -p "$build/tools/$1" -c conda-forge "$1"
+    micromamba create -q -y -p "$build/tools/$1" -c conda-forge "${2:-$1}"
   fi
 } >&2
 
@@ -48,4 +50,5 @@ install_peers() {
   install_python_group test
   install_python_group peers
   install_tool grpcurl
+  install_tool weed seaweedfs
 }

@@ -3,7 +3,8 @@ warmstore_library(logic
   SOURCES remap/column_remapping.cc remap/initializer.cc remap/matrix_remapping.cc
           remap/token_index.cc remap/vocab_remapping.cc remap/vocabulary_input.cc diff.cc
           save/assembly.cc save/attempts.cc save/draft.cc save/folding.cc save/inheritance.cc
-          save/round.cc save/saving.cc save/structure.cc
+          save/part_codec.cc save/rank_save.cc save/round.cc save/round_board.cc save/saving.cc
+          save/shared_attempts.cc save/shared_round.cc save/structure.cc stripe.cc
           warm_start/axis_remapping.cc warm_start/discovery.cc warm_start/model_config.cc
           warm_start/model_tensors.cc warm_start/new_rows.cc warm_start/renaming.cc
           warm_start/row_plan.cc warm_start/row_shuffle.cc warm_start/subwords.cc
@@ -11,11 +12,12 @@ warmstore_library(logic
           warm_start/vocabulary_change.cc warm_start/warm_start.cc
   PUBLIC warmstore::storage
   PRIVATE PkgConfig::xxhash re2::re2 warmstore::json warmstore::wire)
+warmstore_add_messages(warmstore_logic save/round_format)
 
 warmstore_library(datasets
-  SOURCES dataset/data_root.cc dataset/deal.cc dataset/dealer.cc dataset/element_writer.cc
-          dataset/exchanges.cc dataset/feed.cc dataset/groups.cc dataset/iteration.cc
-          dataset/server_environment.cc dataset/snapshot.cc
+  SOURCES dataset/bucket_root.cc dataset/deal.cc dataset/dealer.cc dataset/element_writer.cc
+          dataset/exchanges.cc dataset/feed.cc dataset/folder_root.cc dataset/groups.cc
+          dataset/iteration.cc dataset/server_environment.cc dataset/snapshot.cc
   PUBLIC warmstore::logic warmstore::pipeline
   PRIVATE ${farmhash})
 target_include_directories(warmstore_datasets SYSTEM PRIVATE ${farmhash_headers})

@@ -12,11 +12,14 @@
 #include <thread>
 
 #include "absl/cleanup/cleanup.h"
+#include "server/dataset/bucket_root.h"
+#include "server/dataset/folder_root.h"
 #include "server/dataset/iteration.h"
 #include "server/logging.h"
 #include "server/process_memory.h"
 #include "server/rpc/grpc_server.h"
 #include "server/rpc/listen_address.h"
+#include "storage/objects/bucket_backend.h"
 #include "wire/rendezvous.h"
 #include "wire/token.h"
 
@@ -63,22 +66,37 @@ absl::Status RedirectOutputTo(const std::filesystem::path& path) {
   return absl::OkStatus();
 }
 
-std::jthread EverySecond(std::function<void(const std::stop_token&)> work) {
-  return std::jthread([work = std::move(work)](const std::stop_token& stop) {
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any never;
-    while (
-        !never.wait_for(lock, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); }))
-      work(stop);
+// Returns false if it was told to stop.
+bool Sleep(std::chrono::seconds time, const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  return !std::condition_variable_any().wait_for(lock, stop, time,
+                                                 [&] { return stop.stop_requested(); });
+}
+
+std::jthread EverySecond(const char* job, std::function<absl::Status(Store::Proceed)> work) {
+  return std::jthread([job, work = std::move(work)](const std::stop_token& stop) {
+    while (Sleep(std::chrono::seconds(1), stop)) {
+      const absl::Status status =
+          work([&] { return stop.stop_requested() ? Cancelled("stopping") : absl::OkStatus(); });
+      if (!status.ok() && !stop.stop_requested())
+        spdlog::warn("cannot {}: {}", job, MessageOf(status));
+    }
   });
 }
 
-void Compact(Store& store, const std::stop_token& stop) {
-  const absl::Status status = store.Compact(
-      [&] { return stop.stop_requested() ? Cancelled("stopping") : absl::OkStatus(); });
-  if (!status.ok() && !absl::IsCancelled(status))
-    spdlog::warn("cannot compact: {}", MessageOf(status));
+absl::StatusOr<std::unique_ptr<Store>> OpenStore(const ServeOptions& options,
+                                                 size_t most_transfers) {
+  if (!options.objects.empty()) {
+    return BucketBackend::OpenStore(
+        options.store,
+        {options.objects, std::chrono::duration<double>(options.objects_grace_seconds),
+         options.objects_cache, most_transfers});
+  }
+  const bool is_throwaway =
+      options.is_private &&
+      std::filesystem::path(options.store).filename().native().starts_with(kThrowawayPrefix);
+  return Store::Open(options.store, is_throwaway ? ThrowawayFileSystem() : LocalFileSystem());
 }
 
 absl::StatusOr<Listening> PublicListening(const ServeOptions& options) {
@@ -110,30 +128,37 @@ absl::Status ServeAt(const ServeOptions& options, const Listening& listening) {
   mallopt(M_ARENA_MAX, static_cast<int>(std::clamp<size_t>(limit >> 27, 1, 64)));
   // Declared early, so that it is withdrawn only once the store is closed.
   std::optional<LockFile> announcement;
-  WS_ASSIGN_OR_RETURN(const DataRoot data_root,
-                      DataRoot::At(options.data_root, {TokenFolder(), options.tls.key,
-                                                       Rendezvous(options.store).folder()}));
-  const bool is_throwaway =
-      options.is_private &&
-      std::filesystem::path(options.store).filename().native().starts_with(kThrowawayPrefix);
+  const size_t most_transfers = std::clamp<size_t>(limit >> 27, 2, 16);
+  const bool reads_a_bucket = Bucket::IsUrl(options.data_root);
   WS_ASSIGN_OR_RETURN(
-      const std::unique_ptr<Store> store,
-      Store::Open(options.store, is_throwaway ? ThrowawayFileSystem() : LocalFileSystem()));
+      FolderRoot folder_root,
+      FolderRoot::At(reads_a_bucket ? "" : options.data_root,
+                     {TokenFolder(), options.tls.key, Rendezvous(options.store).folder()}));
+  WS_ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, OpenStore(options, most_transfers));
+  std::unique_ptr<DataRoot> bucket_root;
+  if (reads_a_bucket) {
+    WS_ASSIGN_OR_RETURN(bucket_root, OpenBucketRoot(options.data_root, store->folder(),
+                                                    options.objects_cache, most_transfers));
+  }
+  DataRoot& data_root = reads_a_bucket ? *bucket_root : folder_root;
   Datasets datasets(
       *store, data_root,
       {std::min(options.iterator_memory, memory.limit()), std::min(limit / 16, size_t{256} << 20),
        options.iterator_idle_seconds, options.snapshot_spacing});
   const std::jthread compactor =
-      EverySecond([&](const std::stop_token& stop) { Compact(*store, stop); });
-  const std::jthread sweeper = EverySecond([&](const std::stop_token&) {
+      EverySecond("compact", [&](Store::Proceed proceed) { return store->Compact(proceed); });
+  const std::jthread tender =
+      EverySecond("collect", [&](Store::Proceed) { return store->backend().Tend(); });
+  const std::jthread sweeper = EverySecond("expire", [&](Store::Proceed) {
     datasets.groups.Expire();
     datasets.exchanges.Expire();
     // malloc keeps what each thread has freed.
     if (ResidentBytes() > memory.used() + limit / 8) malloc_trim(0);
+    return absl::OkStatus();
   });
   ServerState state{*store, datasets, memory, options.max_calls, options.max_iterators};
   Metrics metrics(options.store, memory);
-  WS_ASSIGN_OR_RETURN(const auto server, GrpcServer::Start(state, listening, metrics));
+  WS_ASSIGN_OR_RETURN(auto server, GrpcServer::Start(state, listening, metrics));
   if (!options.metrics_listen.empty() && !options.is_private) {
     WS_ASSIGN_OR_RETURN(const std::string address,
                         Annotate(metrics.Serve(options.metrics_listen), "--metrics-listen"));
@@ -156,6 +181,13 @@ absl::Status ServeAt(const ServeOptions& options, const Listening& listening) {
   int signal = 0;
   sigwait(&stop_signals, &signal);
   spdlog::info("stopping");
+  // Calls get their time to finish, but nothing waits long for a bucket that does not answer.
+  const std::jthread impatience([&](const std::stop_token& stop) {
+    Sleep(std::chrono::seconds(10), stop);
+    data_root.Stop();
+    if (Bucket* bucket = store->backend().bucket()) bucket->Stop();
+  });
+  server.reset();
   return absl::OkStatus();
 }
 

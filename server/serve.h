@@ -16,6 +16,9 @@ struct ServeOptions {
   std::string metrics_listen;
   std::string log_format = "text";
   std::string data_root;
+  std::string objects;
+  size_t objects_cache = size_t{4} << 30;
+  double objects_grace_seconds = 3600;
   size_t memory_limit = 0;  // 0 for half of what the machine or the container has.
   int max_calls = 16384;
   int max_iterators = 16384;

@@ -54,6 +54,12 @@ absl::StatusOr<Record> Parse(const leveldb::Slice& value) {
   return DataLoss("the catalog is damaged: a record is malformed");
 }
 
+void AddRecord(const stored::VersionRecord& record, leveldb::WriteBatch& batch) {
+  const v1::VersionInfo& version = record.version();
+  batch.Put(StepKey(version.name(), version.step()), record.SerializeAsString());
+  batch.Put(VersionKey(version.id(), 'i'), record.SerializeAsString());
+}
+
 void AddTensors(const stored::Manifest& manifest, leveldb::WriteBatch& batch) {
   const std::string& id = manifest.version().id();
   absl::flat_hash_map<std::string, int> positions;
@@ -285,8 +291,7 @@ absl::Status Catalog::Add(const stored::Manifest& manifest) {
     record.add_file_ids(file_id);
     batch.Put(FileKey(file_id, version.id()), std::string(AsText(AsBytes(extents))));
   }
-  batch.Put(StepKey(version.name(), version.step()), record.SerializeAsString());
-  batch.Put(VersionKey(version.id(), 'i'), record.SerializeAsString());
+  AddRecord(record, batch);
   AddTensors(manifest, batch);
   stored::Manifest metadata;
   *metadata.mutable_metadata() = manifest.metadata();
@@ -294,9 +299,26 @@ absl::Status Catalog::Add(const stored::Manifest& manifest) {
   return Write(batch);
 }
 
-absl::Status Catalog::Remove(const stored::VersionRecord& record) {
-  const v1::VersionInfo& version = record.version();
+absl::Status Catalog::Announce(const v1::VersionInfo& version) {
   leveldb::WriteBatch batch;
+  WS_ASSIGN_OR_RETURN(const auto replaced, View().FindVersionById(version.id()));
+  if (replaced) WS_RETURN_IF_ERROR(AddRemoval(*replaced, batch));
+  stored::VersionRecord record;
+  *record.mutable_version() = version;
+  record.set_lacks_tensors(true);
+  AddRecord(record, batch);
+  return Write(batch);
+}
+
+absl::Status Catalog::Remove(const stored::VersionRecord& record) {
+  leveldb::WriteBatch batch;
+  WS_RETURN_IF_ERROR(AddRemoval(record, batch));
+  return Write(batch);
+}
+
+absl::Status Catalog::AddRemoval(const stored::VersionRecord& record,
+                                 leveldb::WriteBatch& batch) const {
+  const v1::VersionInfo& version = record.version();
   batch.Delete(StepKey(version.name(), version.step()));
   for (const std::string& file_id : record.file_ids()) batch.Delete(FileKey(file_id, version.id()));
   const CatalogView view = View();
@@ -308,7 +330,7 @@ absl::Status Catalog::Remove(const stored::VersionRecord& record) {
   }
   WS_RETURN_IF_ERROR(FromLevelDb(cursor.status()));
   batch.Delete(last);
-  return Write(batch);
+  return absl::OkStatus();
 }
 
 }  // namespace warmstore

@@ -72,11 +72,14 @@ class Catalog {
   CatalogView View() const;
 
   absl::Status Add(const stored::Manifest& manifest);
+  // Lists a version without its tensors, in place of any that has its id.
+  absl::Status Announce(const v1::VersionInfo& version);
   absl::Status Remove(const stored::VersionRecord& record);
 
  private:
   explicit Catalog(std::shared_ptr<leveldb::DB> database) : database_(std::move(database)) {}
 
+  absl::Status AddRemoval(const stored::VersionRecord& record, leveldb::WriteBatch& batch) const;
   absl::Status Write(leveldb::WriteBatch& batch);
 
   std::mutex write_mutex_;

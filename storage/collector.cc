@@ -9,10 +9,10 @@
 
 namespace warmstore {
 
-Collector::Pin Collector::Keep(std::vector<std::string> file_ids) {
+Pin Collector::Keep(std::vector<std::string> file_ids) {
   const std::lock_guard lock(mutex_);
   for (const std::string& id : file_ids) ++uses_[id].pins;
-  return {*this, std::move(file_ids)};
+  return Pin([this, file_ids = std::move(file_ids)] { Unpin(file_ids); });
 }
 
 void Collector::Unpin(const std::vector<std::string>& file_ids) {
@@ -69,7 +69,16 @@ absl::Status Collector::Sweep() {
   return absl::OkStatus();
 }
 
-absl::Status Collector::Compact(double dead_fraction, absl::FunctionRef<absl::Status()> proceed) {
+absl::Status Collector::Compact(Backend& backend, double dead_fraction, Backend::Proceed proceed) {
+  // Readers that have the file open are not affected, and a crash leaves one file or the other.
+  const auto rewrite = [&](const std::string& id, CatalogView& catalog) -> absl::Status {
+    WS_ASSIGN_OR_RETURN(const auto old_file, DataFile::Open(backend, id));
+    WS_ASSIGN_OR_RETURN(const Extents kept, FindExtentsToKeep(*old_file, catalog, dead_fraction));
+    if (kept.empty()) return absl::OkStatus();
+    return folder_.WriteWhole(
+        folder_.DataFilePath(id), StoreFolder::IfExists::kReplace,
+        [&](File& new_file) { return CopyExtents(*old_file, kept, id, new_file, proceed); });
+  };
   std::unique_lock lock(mutex_);
   const std::vector<std::string> candidates(maybe_sparse_.begin(), maybe_sparse_.end());
   lock.unlock();
@@ -84,10 +93,10 @@ absl::Status Collector::Compact(double dead_fraction, absl::FunctionRef<absl::St
       continue;
     }
     ++uses_[id].pins;
-    const Pin pin(*this, {id});
+    const Pin pin([&] { Unpin({id}); });
     CatalogView catalog = catalog_.View();
     lock.unlock();
-    first_error.Update(CompactDataFile(folder_, catalog, id, dead_fraction, proceed));
+    first_error.Update(rewrite(id, catalog));
   }
   return first_error;
 }

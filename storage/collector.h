@@ -7,33 +7,16 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
-#include "storage/catalog.h"
+#include "storage/backend.h"
 
 namespace warmstore {
 
 // Removes a data file once no version, read or upload needs it. Thread-safe.
 class Collector {
  public:
-  // Keeps data files for as long as it lives.
-  class Pin {
-   public:
-    Pin(Pin&& other) noexcept
-        : collector_(other.collector_), file_ids_(std::exchange(other.file_ids_, {})) {}
-    ~Pin() { collector_.Unpin(file_ids_); }
-
-   private:
-    friend class Collector;
-    Pin(Collector& collector, std::vector<std::string> file_ids)
-        : collector_(collector), file_ids_(std::move(file_ids)) {}
-
-    Collector& collector_;
-    std::vector<std::string> file_ids_;
-  };
-
   Collector(const StoreFolder& folder, const Catalog& catalog)
       : folder_(folder), catalog_(catalog) {}
 
-  // To pin a version's files safely, pin them and then check that it is still listed.
   Pin Keep(std::vector<std::string> file_ids);
 
   // Removes these files, now or when they are unpinned, unless a version uses them.
@@ -46,7 +29,7 @@ class Collector {
   // Rewrites the released files that are still in use, but of which at least
   // `dead_fraction` is not. One that is pinned waits for a later call. Calls
   // `proceed` often, and stops if that fails.
-  absl::Status Compact(double dead_fraction, absl::FunctionRef<absl::Status()> proceed);
+  absl::Status Compact(Backend& backend, double dead_fraction, Backend::Proceed proceed);
 
   bool IsPinned(const std::string& file_id);
 

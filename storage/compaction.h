@@ -1,3 +1,4 @@
+// Copies the part of a data file that is still used.
 #pragma once
 
 #include <string>
@@ -7,11 +8,16 @@
 
 namespace warmstore {
 
-// Replaces a data file by one with only what the versions in `catalog` use, if at
-// least `dead_fraction` of it is unused. Readers that have it open are not
-// affected, and a crash leaves one file or the other.
-absl::Status CompactDataFile(const StoreFolder& folder, CatalogView& catalog,
-                             const std::string& file_id, double dead_fraction,
-                             absl::FunctionRef<absl::Status()> proceed);
+// How much of a file must be unused for a copy in the background, and for one on request.
+inline constexpr double kOftenDeadFraction = 0.5;
+inline constexpr double kLeastDeadFraction = 1.0 / 32;
+
+// What the versions in `catalog` use, or nothing if less than `dead_fraction` is unused.
+absl::StatusOr<Extents> FindExtentsToKeep(const DataFile& file, CatalogView& catalog,
+                                          double dead_fraction);
+
+// Writes a data file with this id, in which the kept segments have the offsets that they had.
+absl::Status CopyExtents(const DataFile& old_file, const Extents& kept, const std::string& file_id,
+                         File& new_file, absl::FunctionRef<absl::Status()> proceed);
 
 }  // namespace warmstore

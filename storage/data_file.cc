@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "storage/backend.h"
 #include "storage/sealed_record.h"
 #include "tensor/crc32c.h"
 #include "tensor/errors.h"
@@ -37,15 +38,17 @@ uint64_t Unite(Extents& extents) {
   return total;
 }
 
-absl::StatusOr<std::shared_ptr<const DataFile>> DataFile::Open(const StoreFolder& folder,
+absl::StatusOr<std::shared_ptr<const DataFile>> DataFile::Open(Backend& backend,
                                                                const std::string& file_id) {
   auto data_file = std::make_shared<DataFile>();
-  absl::StatusOr<std::unique_ptr<File>> file = folder.files().Open(folder.DataFilePath(file_id));
+  absl::StatusOr<std::unique_ptr<File>> file = backend.OpenData(file_id);
   if (absl::IsNotFound(file.status())) return DataLoss("data file {} is missing", Hex(file_id));
   WS_ASSIGN_OR_RETURN(data_file->file_, std::move(file));
 
   stored::DataFileHeader header;
-  const absl::StatusOr<uint64_t> header_size = Unseal(kDataFileMagic, data_file->file(), header);
+  absl::StatusOr<uint64_t> header_size = Unseal(kDataFileMagic, data_file->file(), header);
+  if (absl::IsDataLoss(header_size.status()) && data_file->file().ForgetCopies())
+    header_size = Unseal(kDataFileMagic, data_file->file(), header);
   if (!header_size.ok()) return Annotate(header_size.status(), "data file " + Hex(file_id));
   if (header.file_id() != file_id) {
     return DataLoss("data file {} has been replaced by {}", Hex(file_id), Hex(header.file_id()));
@@ -75,8 +78,8 @@ absl::StatusOr<uint64_t> DataFile::ContentSize() const {
   return size - extents_.front().position;
 }
 
-DataFileWriter::DataFileWriter(const StoreFolder& folder, std::string file_id)
-    : folder_(folder), file_id_(std::move(file_id)) {
+DataFileWriter::DataFileWriter(Backend& backend, std::string file_id)
+    : backend_(backend), file_id_(std::move(file_id)) {
   stored::DataFileHeader header;
   header.set_file_id(file_id_);
   staged_.Append(AsBytes(Seal(kDataFileMagic, header)));
@@ -116,8 +119,7 @@ absl::Status DataFileWriter::Append(Bytes bytes) {
 absl::Status DataFileWriter::Finish() {
   if (next_offset_ == 0) return absl::OkStatus();
   WS_RETURN_IF_ERROR(Flush());
-  WS_RETURN_IF_ERROR(file_->Sync());
-  return folder_.files().SyncFolder(folder_.DataFolder());
+  return backend_.FinishData(*file_);
 }
 
 // Whole, aligned writes let the kernel cache the file in large pages.
@@ -133,7 +135,7 @@ absl::Status DataFileWriter::Write(Bytes bytes) {
 
 absl::Status DataFileWriter::Flush() {
   if (!file_) {
-    WS_ASSIGN_OR_RETURN(file_, folder_.files().Create(folder_.DataFilePath(file_id_)));
+    WS_ASSIGN_OR_RETURN(file_, backend_.CreateData(file_id_));
   }
   WS_RETURN_IF_ERROR(file_->Append(AsBytes(staged_)));
   staged_.Resize(0);

@@ -12,15 +12,10 @@
 
 namespace warmstore {
 
+class Backend;
+
 // The room that a segment takes, with its checksums.
 uint64_t StoredSize(const stored::Segment& segment);
-
-// A range of a data file as it was first written.
-struct Extent {
-  uint64_t offset;
-  uint64_t size;
-};
-using Extents = std::vector<Extent>;
 
 // Sorts them, joins those that touch, and returns their total size.
 uint64_t Unite(Extents& extents);
@@ -29,13 +24,13 @@ uint64_t Unite(Extents& extents);
 class DataFile {
  public:
   // Returns DATA_LOSS if the file is missing or is not the one asked for.
-  static absl::StatusOr<std::shared_ptr<const DataFile>> Open(const StoreFolder& folder,
+  static absl::StatusOr<std::shared_ptr<const DataFile>> Open(Backend& backend,
                                                               const std::string& file_id);
 
   const std::string& id() const { return file_id_; }
   const File& file() const { return *file_; }
 
-  // Where in the file the extent now lies.
+  // Where in the file an extent of it, as it was first written, now lies.
   absl::StatusOr<uint64_t> Locate(Extent extent) const;
   // The size of all that follows the header.
   absl::StatusOr<uint64_t> ContentSize() const;
@@ -55,7 +50,7 @@ class DataFile {
 // Writes one data file from start to end, adding each segment's checksums.
 class DataFileWriter {
  public:
-  DataFileWriter(const StoreFolder& folder, std::string file_id);
+  DataFileWriter(Backend& backend, std::string file_id);
 
   // Announces the next segment, which must not be empty.
   stored::Segment Reserve(uint64_t size);
@@ -70,7 +65,7 @@ class DataFileWriter {
   absl::Status Write(Bytes bytes);
   absl::Status Flush();
 
-  const StoreFolder& folder_;
+  Backend& backend_;
   std::string file_id_;
   std::unique_ptr<File> file_;
   Buffer staged_;

@@ -11,6 +11,12 @@
 
 namespace warmstore {
 
+struct Extent {
+  uint64_t offset;
+  uint64_t size;
+};
+using Extents = std::vector<Extent>;
+
 // An open file. Reads are thread-safe.
 class File {
  public:
@@ -22,6 +28,11 @@ class File {
   virtual absl::Status Append(Bytes bytes) = 0;
   // Makes the contents durable. The file's name is up to its folder.
   virtual absl::Status Sync() = 0;
+
+  // For a file that is far away: these ranges will be read next, in this order.
+  virtual void WillRead(const Extents&) const {}
+  // Drops what is cached of it. Returns whether a read may now give other bytes.
+  virtual bool ForgetCopies() const { return false; }
 };
 
 // Thread-safe. A path that does not exist gives NOT_FOUND.

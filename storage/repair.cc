@@ -13,6 +13,8 @@ absl::StatusOr<std::string> Mend(Store& store, const v1::VersionInfo& version,
                                  const v1::Damage& damage) {
   if (!version.damage().empty()) {
     WS_RETURN_IF_ERROR(store.Quarantine(version));
+    if (store.backend().bucket() != nullptr)
+      return "its manifest cannot be read; took it off the list, and keeps its objects for good";
     return "its manifest cannot be read; moved it, and the data files that no version accounts "
            "for, to " +
            Quoted(store.folder().DamagedFolder());
@@ -47,8 +49,13 @@ absl::StatusOr<v1::RepairResponse> Repair(Store& store, Store::Proceed proceed) 
   const Store::Turn turn(store, "/repair");
   v1::RepairResponse response;
   WS_RETURN_IF_ERROR(ReindexReadable(store, response));
-  WS_ASSIGN_OR_RETURN(const auto versions, store.List(""));
+  WS_ASSIGN_OR_RETURN(auto versions, store.List(""));
   WS_ASSIGN_OR_RETURN(const v1::VerifyResponse findings, Verify(store, "", proceed));
+  // A replica only learns of a manifest's damage when it first reads it.
+  WS_ASSIGN_OR_RETURN(const auto verified, store.List(""));
+  std::map<std::string, std::string> damage_by_id;
+  for (const v1::VersionInfo& version : verified) damage_by_id[version.id()] = version.damage();
+  for (v1::VersionInfo& version : versions) version.set_damage(damage_by_id[version.id()]);
   // A version's manifest is checked first, so damage to a tensor wins.
   std::map<std::string, v1::Damage> worst;
   for (const v1::Damage& damage : findings.damage()) worst[damage.ref()] = damage;

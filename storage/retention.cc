@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "storage/sealed_record.h"
-
 namespace warmstore {
 namespace {
 
@@ -17,22 +15,12 @@ class HeldPolicy {
       : turn_(HoldRetention(store, bundle)), store_(store), bundle_(bundle) {}
 
   absl::Status Load() {
-    const std::string path = store_.folder().PolicyPath(bundle_);
-    const auto file = store_.folder().files().Open(path);
-    if (!file.ok()) return absl::IsNotFound(file.status()) ? absl::OkStatus() : file.status();
-    return Annotate(Unseal(kPolicyMagic, **file, policy_).status(),
-                    fmt::format("remove {} and set the retention and pins again", Quoted(path)));
+    WS_ASSIGN_OR_RETURN(loaded_, store_.backend().ReadPolicy(bundle_));
+    policy_ = loaded_;
+    return absl::OkStatus();
   }
 
-  absl::Status Save() const {
-    const StoreFolder& folder = store_.folder();
-    const auto write = [&](File& file) {
-      return file.Append(AsBytes(Seal(kPolicyMagic, policy_)));
-    };
-    WS_RETURN_IF_ERROR(
-        folder.WriteWhole(folder.PolicyPath(bundle_), StoreFolder::IfExists::kReplace, write));
-    return folder.files().SyncFolder(folder.PolicyFolder());
-  }
+  absl::Status Save() const { return store_.backend().WritePolicy(bundle_, loaded_, policy_); }
 
   v1::Retention& rule() { return *policy_.mutable_retention(); }
 
@@ -65,7 +53,7 @@ class HeldPolicy {
       const v1::VersionInfo& version = versions[i];
       const bool is_periodic = kept.keep_every() > 0 && version.step() % kept.keep_every() == 0;
       if (stays[i] || is_periodic || IsPinned(version)) continue;
-      WS_RETURN_IF_ERROR(store_.Delete(RefOf(version), version.id()));
+      WS_RETURN_IF_ERROR(store_.Delete(RefOf(version), version.id(), IfPinned::kRefuse));
     }
     return absl::OkStatus();
   }
@@ -94,6 +82,7 @@ class HeldPolicy {
   Store::Turn turn_;
   Store& store_;
   std::string bundle_;
+  stored::Policy loaded_;
   stored::Policy policy_;
 };
 
@@ -119,17 +108,20 @@ absl::StatusOr<v1::RetainResponse> Retain(Store& store, const v1::RetainRequest&
                            ref.ToString());
   }
   HeldPolicy policy(store, ref.name);
-  WS_RETURN_IF_ERROR(policy.Load());
-  if (request.has_retention()) {
-    WS_RETURN_IF_ERROR(Check(policy.rule() = request.retention()));
-  } else if (request.has_pinned()) {
-    WS_ASSIGN_OR_RETURN(const VersionReader version, store.Read(request.ref()));
-    policy.SetPinned(version.info(), request.pinned());
-  }
-  if (request.change_case() != v1::RetainRequest::CHANGE_NOT_SET) {
-    WS_RETURN_IF_ERROR(policy.Save());
-    WS_RETURN_IF_ERROR(policy.Apply());
-  }
+  const bool changes = request.change_case() != v1::RetainRequest::CHANGE_NOT_SET;
+  absl::Status status;
+  do {
+    WS_RETURN_IF_ERROR(policy.Load());
+    if (request.has_retention()) {
+      WS_RETURN_IF_ERROR(Check(policy.rule() = request.retention()));
+    } else if (request.has_pinned()) {
+      WS_ASSIGN_OR_RETURN(const VersionReader version, store.Read(request.ref()));
+      policy.SetPinned(version.info(), request.pinned());
+    }
+    if (changes) status = policy.Save();
+  } while (status == Backend::Outrun());
+  WS_RETURN_IF_ERROR(status);
+  if (changes) WS_RETURN_IF_ERROR(policy.Apply());
 
   v1::RetainResponse response;
   *response.mutable_retention() = policy.rule();
@@ -154,7 +146,7 @@ absl::Status DeleteUnlessPinned(Store& store, const std::string& ref, const std:
       parsed.step && version.ok() && policy.IsPinned(version->info())) {
     return FailedPrecondition("{} is pinned; unpin it first", ref);
   }
-  return store.Delete(ref, id);
+  return store.Delete(ref, id, IfPinned::kRefuse);
 }
 
 }  // namespace warmstore

@@ -70,7 +70,7 @@ absl::StatusOr<Versions> Restore(Store& store, const std::string& ref) {
 
 absl::StatusOr<std::string> UnusedBundleName(Store& store, const std::string& prefix) {
   for (int number = 1;; ++number) {
-    const std::string name = prefix + std::to_string(number);
+    std::string name = prefix + std::to_string(number);
     WS_ASSIGN_OR_RETURN(const Versions versions, store.List(name));
     if (versions.empty()) return name;
   }

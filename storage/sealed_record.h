@@ -14,6 +14,9 @@ namespace warmstore {
 inline constexpr std::string_view kManifestMagic = "WSMANIFT";
 inline constexpr std::string_view kDataFileMagic = "WSDATAFL";
 inline constexpr std::string_view kPolicyMagic = "WSPOLICY";
+inline constexpr std::string_view kLogEntryMagic = "WSLOGENT";
+inline constexpr std::string_view kCheckpointMagic = "WSLOGCKP";
+inline constexpr std::string_view kRoundMagic = "WSROUNDS";
 
 std::string Seal(std::string_view magic, const google::protobuf::MessageLite& message);
 
@@ -21,5 +24,7 @@ std::string Seal(std::string_view magic, const google::protobuf::MessageLite& me
 // FAILED_PRECONDITION if it is sound but in a newer format.
 absl::StatusOr<uint64_t> Unseal(std::string_view magic, const File& file,
                                 google::protobuf::MessageLite& message);
+absl::Status Unseal(std::string_view magic, std::string_view record,
+                    google::protobuf::MessageLite& message);
 
 }  // namespace warmstore

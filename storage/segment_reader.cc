@@ -89,7 +89,35 @@ absl::Status SegmentReader::CacheWindow() {
   return status;
 }
 
+void SegmentReader::WillRead(const Extents& ranges) const {
+  constexpr uint64_t kChecksumBytesAhead = 16 << 10;
+  const uint64_t end_of_checksums =
+      size_ + (size_ + block_size_ - 1) / block_size_ * sizeof(uint32_t);
+  Extents plan;
+  uint64_t checksums_asked_to = 0;
+  for (const Extent& range : ranges) {
+    const uint64_t begin = RoundDown(std::min(range.offset, size_));
+    plan.push_back({position_ + begin, RoundUp(range.offset + range.size) - begin});
+    const uint64_t first = size_ + begin / block_size_ * sizeof(uint32_t);
+    if (first + kChecksumsPerRead * sizeof(uint32_t) <= checksums_asked_to ||
+        checksums_asked_to == end_of_checksums)
+      continue;
+    const uint64_t from = std::max(first, checksums_asked_to);
+    checksums_asked_to = std::min(end_of_checksums, from + kChecksumBytesAhead);
+    // Before its blocks, so that reading it does not count as having passed them.
+    plan.insert(plan.end() - 1, {position_ + from, checksums_asked_to - from});
+  }
+  file_->file().WillRead(plan);
+}
+
 absl::Status SegmentReader::ReadBlocks(uint64_t offset, MutableBytes out) {
+  absl::Status status = ReadBlocksOnce(offset, out);
+  if (!absl::IsDataLoss(status) || !file_->file().ForgetCopies()) return status;
+  checksums_.clear();
+  return ReadBlocksOnce(offset, out);
+}
+
+absl::Status SegmentReader::ReadBlocksOnce(uint64_t offset, MutableBytes out) {
   const auto annotated = [&](const absl::Status& status) {
     return status.ok() ? status : Annotate(status, "data file " + Hex(file_->id()));
   };

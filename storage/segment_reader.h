@@ -31,6 +31,9 @@ class SegmentReader {
   }
   absl::Status Flush(RunSink& sink);
 
+  // Lets a file that is far away fetch the blocks and checksums of these ascending ranges early.
+  void WillRead(const Extents& ranges) const;
+
   // Copy and Flush in one.
   absl::Status Read(uint64_t offset, MutableBytes out);
 
@@ -47,6 +50,7 @@ class SegmentReader {
   absl::Status CopySlowly(Run run, RunSink& sink);
   absl::Status CacheWindow();
   absl::Status ReadBlocks(uint64_t offset, MutableBytes out);
+  absl::Status ReadBlocksOnce(uint64_t offset, MutableBytes out);
   absl::StatusOr<uint32_t> ChecksumOf(uint64_t block);
 
   std::shared_ptr<const DataFile> file_;

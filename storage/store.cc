@@ -4,9 +4,8 @@
 
 #include <chrono>
 
-#include "storage/manifest.h"
+#include "storage/disk_backend.h"
 #include "storage/near_names.h"
-#include "storage/recovery.h"
 #include "storage/retention.h"
 #include "tensor/random_id.h"
 
@@ -14,11 +13,6 @@ namespace warmstore {
 namespace {
 
 constexpr const char* kCompactionKey = "/compaction";
-
-int64_t NowMicros() {
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  return std::chrono::duration_cast<std::chrono::microseconds>(now).count();
-}
 
 std::vector<std::string> FileIdsOf(const stored::VersionRecord& record) {
   return {record.file_ids().begin(), record.file_ids().end()};
@@ -33,6 +27,11 @@ absl::StatusOr<int64_t> ChooseStep(CatalogView catalog, const Ref& ref) {
 }
 
 }  // namespace
+
+int64_t NowMicros() {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  return std::chrono::duration_cast<std::chrono::microseconds>(now).count();
+}
 
 bool IsSameCommit(const v1::VersionInfo& a, const v1::VersionInfo& b) {
   return Ref{a.name()}.home() == Ref{b.name()}.home() && a.step() == b.step() &&
@@ -52,15 +51,19 @@ Store::Turn::~Turn() {
 
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& path, FileSystem& files) {
   WS_ASSIGN_OR_RETURN(std::unique_ptr<StoreFolder> folder, StoreFolder::Open(files, path));
-  WS_ASSIGN_OR_RETURN(auto catalog, RecoverCatalog(*folder));
-  std::unique_ptr<Store> store(new Store(std::move(folder), std::move(catalog)));
-  WS_RETURN_IF_ERROR(store->collector_.Sweep());
-  return store;
+  WS_ASSIGN_OR_RETURN(auto backend, DiskBackend::Open(*folder));
+  return std::make_unique<Store>(std::move(folder), std::move(backend));
+}
+
+absl::StatusOr<CatalogView> Store::NewestView() const {
+  WS_RETURN_IF_ERROR(backend_->CatchUp());
+  return backend_->catalog().View();
 }
 
 absl::StatusOr<std::vector<v1::VersionInfo>> Store::List(const std::string& name) const {
   if (!name.empty()) WS_RETURN_IF_ERROR(Ref{name}.Check());
-  WS_ASSIGN_OR_RETURN(auto records, catalog_->View().ListVersions(name));
+  WS_ASSIGN_OR_RETURN(CatalogView catalog, NewestView());
+  WS_ASSIGN_OR_RETURN(auto records, catalog.ListVersions(name));
   std::vector<v1::VersionInfo> versions;
   versions.reserve(records.size());
   for (stored::VersionRecord& record : records) {
@@ -89,19 +92,24 @@ absl::StatusOr<stored::VersionRecord> Store::Find(CatalogView& catalog, const Re
 
 absl::StatusOr<VersionReader> Store::Read(std::string_view ref, const std::string& id) {
   WS_ASSIGN_OR_RETURN(const Ref parsed, Ref::Parse(ref));
+  WS_RETURN_IF_ERROR(backend_->CatchUp());
   while (true) {
-    CatalogView before = catalog_->View();
+    CatalogView before = backend_->catalog().View();
     WS_ASSIGN_OR_RETURN(const stored::VersionRecord record, Find(before, parsed, id));
     const v1::VersionInfo& version = record.version();
     if (!version.damage().empty()) {
       return DataLoss("{} is damaged: {}", RefOf(version), version.damage());
     }
-    Collector::Pin pin = collector_.Keep(FileIdsOf(record));
+    if (record.lacks_tensors()) {
+      WS_RETURN_IF_ERROR(backend_->Index(version));
+      continue;
+    }
+    Pin pin = backend_->Keep(FileIdsOf(record));
     // A delete between the look-up and the pin may have taken the files.
-    CatalogView after = catalog_->View();
+    CatalogView after = backend_->catalog().View();
     WS_ASSIGN_OR_RETURN(const auto still, after.FindVersion({version.name(), version.step()}));
-    if (still && still->version().id() == version.id() && FileIdsOf(*still) == FileIdsOf(record)) {
-      return VersionReader(*folder_, std::move(after), version, std::move(pin));
+    if (still && still->SerializeAsString() == record.SerializeAsString()) {
+      return VersionReader(*backend_, std::move(after), version, std::move(pin));
     }
   }
 }
@@ -122,8 +130,8 @@ absl::StatusOr<std::optional<v1::VersionInfo>> Store::FindEarlierTry(
   if (identity.id.size() != kIdBytes) {
     return InvalidArgument("version_id has {} bytes, and needs {}", identity.id.size(), kIdBytes);
   }
-  WS_RETURN_IF_ERROR(CheckWritable());
-  CatalogView catalog = catalog_->View();
+  WS_RETURN_IF_ERROR(backend_->CheckWritable());
+  WS_ASSIGN_OR_RETURN(CatalogView catalog, NewestView());
   WS_ASSIGN_OR_RETURN(const auto earlier, catalog.FindVersionById(identity.id));
   if (earlier) {
     const v1::VersionInfo& version = earlier->version();
@@ -154,62 +162,47 @@ absl::StatusOr<v1::VersionInfo> Store::Publish(const VersionIdentity& identity,
                                                stored::Manifest manifest) {
   const Turn id_turn(*this, "#" + identity.id);
   const Turn bundle_turn(*this, identity.ref.name);
-  WS_ASSIGN_OR_RETURN(const auto earlier, FindEarlierTry(identity));
-  if (earlier) return *earlier;
-  WS_ASSIGN_OR_RETURN(const int64_t step, ChooseStep(catalog_->View(), identity.ref));
-
   v1::VersionInfo& version = *manifest.mutable_version();
   version.set_name(identity.ref.name);
-  version.set_step(step);
   version.set_id(identity.id);
-  absl::Status status = PublishManifest(*folder_, manifest);
-  if (status.ok()) status = catalog_->Add(manifest);
-  if (status.ok()) {
-    spdlog::info("saved {}: {} tensors, {} bytes", RefOf(version), version.num_tensors(),
-                 version.byte_size());
-    return version;
-  }
-  if (!RemoveManifest(*folder_, version).ok()) return RefuseChangesUntilRestart(status);
-  return status;
+  absl::Status status;
+  do {
+    WS_ASSIGN_OR_RETURN(const auto earlier, FindEarlierTry(identity));
+    if (earlier) return *earlier;
+    WS_ASSIGN_OR_RETURN(const int64_t step, ChooseStep(backend_->catalog().View(), identity.ref));
+    version.set_step(step);
+    status = backend_->Publish(manifest);
+  } while (status == Backend::Outrun());
+  WS_RETURN_IF_ERROR(status);
+  spdlog::info("saved {}: {} tensors, {} bytes", RefOf(version), version.num_tensors(),
+               version.byte_size());
+  return version;
 }
 
-absl::Status Store::Delete(std::string_view ref, const std::string& id) {
+absl::Status Store::Delete(std::string_view ref, const std::string& id, IfPinned if_pinned) {
   WS_ASSIGN_OR_RETURN(const Ref parsed, Ref::Parse(ref));
   if (!parsed.step) return InvalidArgument("deleting needs a step, as in {}@0", parsed.name);
   stored::VersionRecord record;
   {
     const Turn turn(*this, parsed.name);
-    WS_RETURN_IF_ERROR(CheckWritable());
-    CatalogView catalog = catalog_->View();
+    WS_RETURN_IF_ERROR(backend_->CheckWritable());
+    WS_ASSIGN_OR_RETURN(CatalogView catalog, NewestView());
     absl::StatusOr<stored::VersionRecord> found = Find(catalog, parsed, id);
     if (!id.empty() && absl::IsNotFound(found.status())) return absl::OkStatus();
     WS_ASSIGN_OR_RETURN(record, std::move(found));
-    absl::Status status = RemoveManifest(*folder_, record.version());
-    if (status.ok()) status = catalog_->Remove(record);
-    if (!status.ok()) return RefuseChangesUntilRestart(status);
+    WS_RETURN_IF_ERROR(backend_->Remove(record, if_pinned));
   }
   spdlog::info("deleted {}", RefOf(record.version()));
-  if (!record.version().damage().empty()) return collector_.Sweep();
-  collector_.Release(FileIdsOf(record));
-  return absl::OkStatus();
+  return backend_->Release(record);
 }
 
 absl::Status Store::Compact(Proceed proceed) {
   const Turn turn(*this, kCompactionKey);
-  return collector_.Compact(0.5, proceed);
+  return backend_->Compact(proceed);
 }
 
 absl::StatusOr<uint64_t> Store::Collect(Proceed proceed) {
-  const auto data_bytes = [&]() -> absl::StatusOr<uint64_t> {
-    WS_ASSIGN_OR_RETURN(const auto names, folder_->files().List(folder_->DataFolder()));
-    uint64_t total = 0;
-    for (const std::string& name : names) {
-      const auto file = folder_->files().Open(folder_->DataFolder() + "/" + name);
-      if (file.ok()) total += (*file)->Size().value_or(0);
-    }
-    return total;
-  };
-  WS_RETURN_IF_ERROR(CheckWritable());
+  WS_RETURN_IF_ERROR(backend_->CheckWritable());
   WS_ASSIGN_OR_RETURN(const auto versions, List(""));
   for (const v1::VersionInfo& version : versions) {
     if (version.damage().empty()) continue;
@@ -219,66 +212,43 @@ absl::StatusOr<uint64_t> Store::Collect(Proceed proceed) {
   }
   // Or Compact would take files off the list, and pass over those that are mostly in use.
   const Turn turn(*this, kCompactionKey);
-  WS_ASSIGN_OR_RETURN(const uint64_t before, data_bytes());
-  WS_RETURN_IF_ERROR(collector_.Sweep());
-  WS_RETURN_IF_ERROR(collector_.Compact(1.0 / 32, proceed));
-  WS_ASSIGN_OR_RETURN(const uint64_t after, data_bytes());
-  return before - std::min(before, after);
+  return backend_->Collect(proceed);
 }
 
 absl::StatusOr<v1::VersionInfo> Store::Move(const v1::VersionInfo& version,
                                             const std::string& bundle) {
-  WS_ASSIGN_OR_RETURN(VersionReader reader, Read(RefOf(version), version.id()));
-  WS_ASSIGN_OR_RETURN(stored::Manifest manifest, reader.ToManifest());
   // The id toggles, so that a repeated move finds its work done, and a move back restores it.
   std::string id = version.id();
   id[0] = static_cast<char>(~id[0]);
-  WS_ASSIGN_OR_RETURN(auto earlier, catalog_->View().FindVersionById(id));
+  absl::StatusOr<VersionReader> reader = Read(RefOf(version), version.id());
+  WS_ASSIGN_OR_RETURN(auto earlier, backend_->catalog().View().FindVersionById(id));
   // Clients choose ids, and may give one again to a step that they redo.
   if (earlier && !IsSameCommit(earlier->version(), version)) {
     earlier.reset();
     id = RandomId();
   }
-  WS_ASSIGN_OR_RETURN(
-      v1::VersionInfo moved,
-      earlier ? earlier->version() : Publish({{bundle, version.step()}, id}, std::move(manifest)));
+  v1::VersionInfo moved;
+  if (earlier) {
+    moved = earlier->version();
+  } else {
+    WS_RETURN_IF_ERROR(reader.status());
+    WS_ASSIGN_OR_RETURN(stored::Manifest manifest, reader->ToManifest());
+    WS_ASSIGN_OR_RETURN(moved, Publish({{bundle, version.step()}, id}, std::move(manifest)));
+  }
   WS_RETURN_IF_ERROR(Delete(RefOf(version), version.id()));
   return moved;
 }
 
 absl::StatusOr<bool> Store::Reindex(const v1::VersionInfo& version) {
-  {
-    const Turn turn(*this, version.name());
-    WS_RETURN_IF_ERROR(CheckWritable());
-    const absl::StatusOr<stored::Manifest> manifest = ReadManifest(*folder_, version);
-    if (!manifest.ok()) return false;
-    WS_RETURN_IF_ERROR(catalog_->Add(*manifest));
-  }
-  WS_RETURN_IF_ERROR(collector_.Sweep());
-  return true;
+  const Turn turn(*this, version.name());
+  WS_RETURN_IF_ERROR(backend_->CheckWritable());
+  return backend_->Reindex(version);
 }
 
 absl::Status Store::Quarantine(const v1::VersionInfo& version) {
   // Or there may be a manifest that the catalog lacks, whose files would look unaccounted for.
-  WS_RETURN_IF_ERROR(CheckWritable());
-  FileSystem& files = folder_->files();
-  const std::string damaged = folder_->DamagedFolder();
-  WS_RETURN_IF_ERROR(files.CreateFolder(damaged));
-  WS_RETURN_IF_ERROR(files.SyncFolder(damaged + "/.."));
-  const auto set_aside = [&](const std::string& path) {
-    const absl::Status status = files.Rename(path, damaged + path.substr(path.rfind('/')));
-    return absl::IsNotFound(status) ? absl::OkStatus() : status;
-  };
-  WS_ASSIGN_OR_RETURN(const auto names, files.List(folder_->DataFolder()));
-  for (const std::string& name : names) {
-    const std::optional<std::string> id = StoreFolder::ParseDataFileName(name);
-    // In this order, because an upload is pinned until it is listed.
-    if (!id || collector_.IsPinned(*id)) continue;
-    WS_ASSIGN_OR_RETURN(const bool is_used, catalog_->View().IsDataFileUsed(*id));
-    if (!is_used) WS_RETURN_IF_ERROR(set_aside(folder_->DataFilePath(*id)));
-  }
-  WS_RETURN_IF_ERROR(files.SyncFolder(damaged));
-  WS_RETURN_IF_ERROR(set_aside(folder_->ManifestPath(version)));
+  WS_RETURN_IF_ERROR(backend_->CheckWritable());
+  WS_RETURN_IF_ERROR(backend_->SetFilesAside(version));
   return Delete(RefOf(version), version.id());
 }
 
@@ -286,22 +256,7 @@ absl::Status Store::RewriteManifest(const v1::VersionInfo& version) {
   const Turn turn(*this, version.name());
   WS_ASSIGN_OR_RETURN(VersionReader reader, Read(RefOf(version), version.id()));
   WS_ASSIGN_OR_RETURN(const stored::Manifest manifest, reader.ToManifest());
-  return PublishManifest(*folder_, manifest, StoreFolder::IfExists::kReplace);
-}
-
-absl::Status Store::RefuseChangesUntilRestart(const absl::Status& cause) {
-  spdlog::error("the store is now read-only: {}", MessageOf(cause));
-  collector_.Halt();
-  const std::lock_guard lock(mutex_);
-  fault_ = cause;
-  return cause;
-}
-
-absl::Status Store::CheckWritable() const {
-  const std::lock_guard lock(mutex_);
-  if (fault_.ok()) return fault_;
-  return FailedPrecondition("the store is read-only until the server restarts, because: {}",
-                            MessageOf(fault_));
+  return backend_->RewriteManifest(manifest);
 }
 
 }  // namespace warmstore

@@ -1,9 +1,3 @@
-// A commit takes these steps, each durable before the next:
-//   1. the data files and their names (Upload::Finish),
-//   2. the manifest's contents, under a scratch name,
-//   3. the manifest's real name, which is the commit.
-// Then the catalog indexes it. A delete removes the manifest first, and the data
-// files last. After a crash at any point, start-up follows the manifests.
 #pragma once
 
 #include <condition_variable>
@@ -14,8 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "storage/catalog.h"
-#include "storage/collector.h"
+#include "storage/backend.h"
 #include "storage/upload.h"
 #include "storage/version_reader.h"
 
@@ -30,15 +23,19 @@ struct VersionIdentity {
 // Whether one is the other, or a copy that Store::Move made of it.
 bool IsSameCommit(const v1::VersionInfo& a, const v1::VersionInfo& b);
 
-// Immutable versions of named bundles, in one folder. Thread-safe.
+// Immutable versions of named bundles, in a folder or a bucket. Thread-safe.
 class Store {
  public:
-  using Proceed = absl::FunctionRef<absl::Status()>;
+  using Proceed = Backend::Proceed;
 
   static absl::StatusOr<std::unique_ptr<Store>> Open(const std::string& path,
                                                      FileSystem& files = LocalFileSystem());
 
+  Store(std::unique_ptr<StoreFolder> folder, std::unique_ptr<Backend> backend)
+      : folder_(std::move(folder)), backend_(std::move(backend)) {}
+
   const StoreFolder& folder() const { return *folder_; }
+  Backend& backend() const { return *backend_; }
 
   // By name and then step. An empty name lists every bundle.
   absl::StatusOr<std::vector<v1::VersionInfo>> List(const std::string& name) const;
@@ -50,7 +47,7 @@ class Store {
   // sure to, so that neither costs an upload.
   absl::StatusOr<std::optional<v1::VersionInfo>> Precheck(const VersionIdentity& identity) const;
 
-  std::unique_ptr<Upload> NewUpload() { return std::make_unique<Upload>(*folder_, collector_); }
+  std::unique_ptr<Upload> NewUpload() { return std::make_unique<Upload>(*backend_); }
 
   // Publishes `manifest`, whose data files must be durable and pinned. Then
   // applies the bundle's retention.
@@ -58,10 +55,11 @@ class Store {
                                          stored::Manifest manifest);
 
   // With an id, removes only that version, and succeeds if it is already gone.
-  absl::Status Delete(std::string_view ref, const std::string& id = "");
+  absl::Status Delete(std::string_view ref, const std::string& id = "",
+                      IfPinned if_pinned = IfPinned::kDelete);
 
   // Gives back space from data files that are at least half unused. For a
-  // background thread. See Collector::Compact.
+  // background thread.
   absl::Status Compact(Proceed proceed);
   // Does all that it can, and returns the bytes freed.
   absl::StatusOr<uint64_t> Collect(Proceed proceed);
@@ -73,8 +71,8 @@ class Store {
   // Gives a version that is listed as damaged another chance. Returns whether its
   // manifest can be read now.
   absl::StatusOr<bool> Reindex(const v1::VersionInfo& version);
-  // Moves a manifest that cannot be read to the folder for damaged files, after
-  // every data file that no other version accounts for.
+  // Deletes a version whose manifest cannot be read, but keeps that and every data
+  // file that may be its own.
   absl::Status Quarantine(const v1::VersionInfo& version);
   // Writes a version's manifest again, from the catalog.
   absl::Status RewriteManifest(const v1::VersionInfo& version);
@@ -98,23 +96,16 @@ class Store {
   absl::StatusOr<v1::VersionInfo> Publish(const VersionIdentity& identity,
                                           stored::Manifest manifest);
 
-  Store(std::unique_ptr<StoreFolder> folder, std::unique_ptr<Catalog> catalog)
-      : folder_(std::move(folder)), catalog_(std::move(catalog)), collector_(*folder_, *catalog_) {}
-
+  absl::StatusOr<CatalogView> NewestView() const;
   absl::StatusOr<stored::VersionRecord> Find(CatalogView& catalog, const Ref& ref,
                                              const std::string& id) const;
-  // For when the manifests and the catalog may disagree: only start-up can tell.
-  absl::Status RefuseChangesUntilRestart(const absl::Status& cause);
-  absl::Status CheckWritable() const;
 
   std::unique_ptr<StoreFolder> folder_;
-  std::unique_ptr<Catalog> catalog_;
-  Collector collector_;
+  std::unique_ptr<Backend> backend_;
 
-  mutable std::mutex mutex_;
+  std::mutex mutex_;
   std::condition_variable turn_ended_;
   std::set<std::string> turns_;
-  absl::Status fault_;
 };
 
 }  // namespace warmstore

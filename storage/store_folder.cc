@@ -47,8 +47,8 @@ absl::Status SyncParents(FileSystem& files, const std::string& root) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<StoreFolder>> StoreFolder::Open(FileSystem& files,
-                                                               std::string root) {
+absl::StatusOr<std::unique_ptr<StoreFolder>> StoreFolder::Open(FileSystem& files, std::string root,
+                                                               Use use) {
   if (root.empty()) return InvalidArgument("the store's path is empty");
   root = std::filesystem::absolute(root);
   WS_RETURN_IF_ERROR(CreateWithParents(files, root));
@@ -70,7 +70,23 @@ absl::StatusOr<std::unique_ptr<StoreFolder>> StoreFolder::Open(FileSystem& files
   WS_RETURN_IF_ERROR(is_new ? folder->WriteFormat() : folder->CheckFormat());
   WS_RETURN_IF_ERROR(folder->CreateFolders());
   WS_RETURN_IF_ERROR(folder->Empty(folder->ScratchFolder()));
+  if (use == Use::kReplica) {
+    WS_RETURN_IF_ERROR(folder->MarkAsReplica());
+  } else if (std::ranges::count(names, "REPLICA") > 0) {
+    return FailedPrecondition(
+        "{} is a replica's folder, whose versions are in a bucket; serve it with --objects",
+        Quoted(root));
+  }
   return folder;
+}
+
+absl::Status StoreFolder::MarkAsReplica() const {
+  WS_ASSIGN_OR_RETURN(const std::vector<std::string> manifests, files_.List(ManifestFolder()));
+  if (manifests.empty()) return files_.Create(root_ + "/REPLICA").status();
+  return FailedPrecondition(
+      "the store {} holds versions of its own; give the replica another folder, and move them "
+      "with `warmstore copy`",
+      Quoted(root_));
 }
 
 absl::Status StoreFolder::CheckFormat() const {

@@ -17,8 +17,11 @@ inline constexpr uint32_t kFormatVersion = 1;
 class StoreFolder {
  public:
   // Makes a store of a missing or empty folder. Refuses one that holds anything
-  // else, that is in use, or whose format is newer.
-  static absl::StatusOr<std::unique_ptr<StoreFolder>> Open(FileSystem& files, std::string root);
+  // else, that is in use, or whose format is newer. A replica's folder holds no
+  // versions, and neither kind is taken for the other.
+  enum class Use : uint8_t { kWholeStore, kReplica };
+  static absl::StatusOr<std::unique_ptr<StoreFolder>> Open(FileSystem& files, std::string root,
+                                                           Use use = Use::kWholeStore);
 
   FileSystem& files() const { return files_; }
 
@@ -54,6 +57,7 @@ class StoreFolder {
   absl::Status CheckFormat() const;
   absl::Status WriteFormat() const;
   absl::Status CreateFolders() const;
+  absl::Status MarkAsReplica() const;
 
   FileSystem& files_;
   std::string root_;

@@ -98,6 +98,34 @@ absl::Status WriteVocabulary(const v1::VocabularyDeclaration& declaration,
       upload, manifest);
 }
 
+absl::Status CheckVocabularyParts(std::span<const stored::Tensor> tensors) {
+  std::map<std::pair<v1::TensorKind, std::string>, const v1::TensorInfo*> parts;
+  for (const stored::Tensor& tensor : tensors) {
+    if (tensor.info().kind() != v1::KIND_ARRAY)
+      parts[{tensor.info().kind(), tensor.info().name()}] = &tensor.info();
+  }
+  for (const auto& [key, info] : parts) {
+    if (info->kind() != v1::KIND_VOCABULARY) continue;
+    const auto has = [&, &whole = *info](v1::TensorKind kind, DType dtype) {
+      const auto part = parts.find({kind, whole.name()});
+      return part != parts.end() && DTypeOf(*part->second) == dtype &&
+             ShapeOf(*part->second) == ShapeOf(whole);
+    };
+    bool is_sound =
+        !info->name().empty() && (!parts.contains({v1::KIND_TOKEN_FLAGS, info->name()}) ||
+                                  (has(v1::KIND_TOKEN_FLAGS, DType::kUint8) &&
+                                   has(v1::KIND_TOKEN_MEANINGS, DType::kString)));
+    for (const auto& [role, id] : info->layout().roles())
+      is_sound &= id >= 0 && id < info->shape(0);
+    for (const std::string& file : info->layout().files())
+      is_sound &= parts.contains({v1::KIND_FILE, file});
+    if (!is_sound)
+      return InvalidArgument("the parts of the vocabulary {} do not fit together",
+                             Quoted(info->name()));
+  }
+  return absl::OkStatus();
+}
+
 bool IsPartOf(const v1::TensorInfo& tensor, const v1::TensorInfo& vocabulary) {
   if (tensor.kind() == v1::KIND_FILE) {
     return std::ranges::count(vocabulary.layout().files(), tensor.name()) > 0;

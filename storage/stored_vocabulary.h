@@ -30,4 +30,7 @@ absl::StatusOr<v1::Value> ReadStructure(VersionReader& version);
 absl::Status WriteBlob(const std::string& name, v1::TensorKind kind, std::string_view contents,
                        Upload& upload, ManifestBuilder& manifest);
 
+// That vocabularies which come as tensors are as WriteVocabulary would have made them.
+absl::Status CheckVocabularyParts(std::span<const stored::Tensor> tensors);
+
 }  // namespace warmstore

@@ -172,6 +172,25 @@ absl::StatusOr<SegmentReader*> TensorReader::ReaderOf(Slice& slice) {
 }
 
 template <typename ForEachRun>
+absl::Status TensorReader::AnnounceRuns(Slice& slice, const ForEachRun& for_each_run) {
+  constexpr uint64_t kLongestGap = 64 << 10;  // Costs less than a request of its own.
+  const uint64_t bits = TraitsOf(dtype_).bits;
+  Extents ranges;
+  WS_RETURN_IF_ERROR(for_each_run(slice, [&](Run run) {
+    const uint64_t begin = run.source * bits / 8;
+    if (ranges.empty() || begin > ranges.back().offset + ranges.back().size + kLongestGap)
+      ranges.push_back({begin, 0});
+    Extent& last = ranges.back();
+    last.size = std::max(last.offset + last.size, begin + run.length * bits / 8) - last.offset;
+    return absl::OkStatus();
+  }));
+  if (ranges.empty()) return absl::OkStatus();
+  WS_ASSIGN_OR_RETURN(const SegmentReader* const reader, ReaderOf(slice));
+  reader->WillRead(ranges);
+  return absl::OkStatus();
+}
+
+template <typename ForEachRun>
 absl::Status TensorReader::CopyRuns(std::span<Slice> slices, int64_t result_elements, RunSink& sink,
                                     const ForEachRun& for_each_run) {
   if (!IsFixedWidth(dtype_)) {
@@ -193,6 +212,7 @@ absl::Status TensorReader::CopyRuns(std::span<Slice> slices, int64_t result_elem
 
   const uint64_t width = IsPacked(dtype_) ? 0 : TraitsOf(dtype_).bits / 8;
   for (Slice& slice : slices) {
+    if (version_->is_remote()) WS_RETURN_IF_ERROR(AnnounceRuns(slice, for_each_run));
     SegmentReader* reader = nullptr;  // Opened late: a slice may hold nothing wanted.
     WS_RETURN_IF_ERROR(for_each_run(slice, [&](Run run) {
       if (reader == nullptr) [[unlikely]] {

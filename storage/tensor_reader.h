@@ -70,6 +70,8 @@ class TensorReader {
   template <typename ForEachRun>
   absl::Status CopyRuns(std::span<Slice> slices, int64_t result_elements, RunSink& sink,
                         const ForEachRun& for_each_run);
+  template <typename ForEachRun>
+  absl::Status AnnounceRuns(Slice& slice, const ForEachRun& for_each_run);
   absl::Status Labelled(const absl::Status& status) const;
 
   VersionReader* version_;

@@ -43,13 +43,10 @@ absl::Status CheckKind(const v1::TensorInfo& info) {
 
 }  // namespace
 
-Upload::Upload(const StoreFolder& folder, Collector& collector)
-    : Upload(folder, collector, RandomId()) {}
+Upload::Upload(Backend& backend) : Upload(backend, RandomId()) {}
 
-Upload::Upload(const StoreFolder& folder, Collector& collector, const std::string& file_id)
-    : pin_(collector.Keep({file_id})), file_(folder, file_id) {
-  collector.Release({file_id});
-}
+Upload::Upload(Backend& backend, const std::string& file_id)
+    : pin_(backend.KeepNew(file_id)), file_(backend, file_id) {}
 
 absl::StatusOr<stored::Tensor> Upload::Declare(const v1::TensorDeclaration& declaration,
                                                Router route) {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "storage/collector.h"
+#include "storage/backend.h"
 #include "storage/data_file.h"
 #include "storage/string_runs.h"
 #include "tensor/box.h"
@@ -24,7 +24,7 @@ class Upload {
  public:
   using Router = absl::FunctionRef<Route(const Box&)>;
 
-  Upload(const StoreFolder& folder, Collector& collector);
+  explicit Upload(Backend& backend);
 
   // Checks a declaration on its own, and reserves room for its slices. Whether
   // they tile the tensor is left to ManifestBuilder. The result has only the
@@ -51,14 +51,14 @@ class Upload {
     Route route;
   };
 
-  Upload(const StoreFolder& folder, Collector& collector, const std::string& file_id);
+  Upload(Backend& backend, const std::string& file_id);
 
   absl::Status DeclareSlices(const v1::TensorDeclaration& declaration, Router route,
                              stored::Tensor& tensor);
   absl::Status DeclareSlice(const Box& box, uint64_t declared_size, Router route,
                             stored::Tensor& tensor);
 
-  Collector::Pin pin_;
+  Pin pin_;
   DataFileWriter file_;
   std::deque<AwaitedSlice> awaited_;
 };

@@ -1,7 +1,6 @@
 #include "storage/verify.h"
 
 #include "absl/container/flat_hash_set.h"
-#include "storage/manifest.h"
 
 namespace warmstore {
 namespace {
@@ -17,7 +16,8 @@ class Verifier {
     findings_.set_num_versions(findings_.num_versions() + 1);
     if (!version.ok()) return Note(ref, nullptr, version.status());
 
-    const absl::Status manifest = ReadManifest(store_.folder(), version->info()).status();
+    const absl::Status manifest = store_.backend().ReadManifest(version->info()).status();
+    if (absl::IsUnavailable(manifest)) return manifest;
     // Unless it was deleted just now.
     if (!manifest.ok() && store_.Read(version->ref(), version->info().id()).ok()) {
       WS_RETURN_IF_ERROR(Note(version->ref(), nullptr, DataLoss("{}", MessageOf(manifest))));
@@ -82,6 +82,7 @@ class Verifier {
 
 absl::StatusOr<v1::VerifyResponse> Verify(Store& store, const std::string& ref,
                                           absl::FunctionRef<absl::Status()> proceed) {
+  store.backend().ForgetCopies();
   Verifier verifier(store, proceed);
   if (!ref.empty()) {
     WS_RETURN_IF_ERROR(verifier.CheckVersion(ref));

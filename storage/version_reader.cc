@@ -48,7 +48,7 @@ absl::StatusOr<SegmentReader> VersionReader::OpenSegment(const stored::Segment& 
   auto file = open_files_.find(segment.file_id());
   if (file == open_files_.end()) {
     if (open_files_.size() == kMaxOpenFiles) open_files_.clear();
-    WS_ASSIGN_OR_RETURN(auto opened, DataFile::Open(folder_, segment.file_id()));
+    WS_ASSIGN_OR_RETURN(auto opened, DataFile::Open(backend_, segment.file_id()));
     file = open_files_.emplace(segment.file_id(), std::move(opened)).first;
   }
   return SegmentReader::Open(file->second, segment, window_bytes);

@@ -6,8 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "proto/conversions.h"
-#include "storage/catalog.h"
-#include "storage/collector.h"
+#include "storage/backend.h"
 #include "storage/segment_reader.h"
 
 namespace warmstore {
@@ -16,15 +15,15 @@ namespace warmstore {
 // deleted meanwhile. For one thread at a time; the store must outlive it.
 class VersionReader {
  public:
-  VersionReader(const StoreFolder& folder, CatalogView catalog, v1::VersionInfo info,
-                Collector::Pin pin)
-      : folder_(folder),
+  VersionReader(Backend& backend, CatalogView catalog, v1::VersionInfo info, Pin pin)
+      : backend_(backend),
         catalog_(std::move(catalog)),
         info_(std::move(info)),
         pin_(std::move(pin)) {}
 
   const v1::VersionInfo& info() const { return info_; }
   std::string ref() const { return RefOf(info_); }
+  bool is_remote() const { return backend_.bucket() != nullptr; }
 
   absl::StatusOr<Metadata> ReadMetadata() { return catalog_.ReadMetadata(info_.id()); }
   absl::StatusOr<std::vector<stored::TensorRecord>> ListTensors() {
@@ -44,10 +43,10 @@ class VersionReader {
                                             uint64_t window_bytes = kMaxLoanBytes);
 
  private:
-  const StoreFolder& folder_;
+  Backend& backend_;
   CatalogView catalog_;
   v1::VersionInfo info_;
-  Collector::Pin pin_;
+  Pin pin_;
   absl::flat_hash_map<std::string, std::shared_ptr<const DataFile>> open_files_;
 };
 

@@ -1,6 +1,6 @@
 #include "tensor/errors.h"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <cerrno>
 
@@ -18,14 +18,17 @@ absl::Status SystemError(std::string_view action, std::string_view path) {
   return absl::ErrnoToStatus(error, fmt::format("cannot {} {}", action, Quoted(path)));
 }
 
+// fmt::format would run the copy of this code in Debian 12's spdlog, which aborts on some
+// invalid UTF-8. format_to is compiled here.
 std::string Escaped(std::string_view text) {
-  const std::string quoted = fmt::format("{:?}", text);
+  std::string quoted;
+  fmt::format_to(std::back_inserter(quoted), "{:?}", text);
   return quoted.substr(1, quoted.size() - 2);
 }
 
 std::string Quoted(std::string_view text) {
   constexpr size_t kLongest = 300;
-  return fmt::format("{:?}{}", text.substr(0, kLongest), text.size() > kLongest ? "..." : "");
+  return '"' + Escaped(text.substr(0, kLongest)) + (text.size() > kLongest ? "\"..." : "\"");
 }
 
 }  // namespace warmstore

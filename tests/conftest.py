@@ -1,12 +1,15 @@
+import contextlib
 import itertools
 import json
 import os
+import uuid
 
 import numpy as np
 import pytest
 
+import warmstore as ws
 from support import stubs
-from support.server import ROOT, OutsideServer, Server
+from support.server import ROOT, TOKEN, OutsideServer, Server
 
 pytest.register_assert_rewrite("support.arrays")
 
@@ -14,6 +17,22 @@ _numbers = itertools.count()
 
 # Describes a server to use in place of the shared one. It may run as another user.
 OUTSIDE = os.environ.get("WARMSTORE_TEST_SERVER")
+# The URL of an S3 service. The fixtures' servers are then replicas in front of it.
+OBJECT_STORE = os.environ.get("WARMSTORE_TEST_OBJECT_STORE")
+
+
+def _start(store, data_root, prefix, *replica_flags):
+    if not OBJECT_STORE:
+        return Server(store, "--data-root", data_root)
+    from support.object_store import Objects
+    from support.replica import Replica
+
+    return Replica(store, Objects(OBJECT_STORE), prefix, "--data-root", data_root, *replica_flags)
+
+
+def pytest_runtest_setup(item):
+    if OBJECT_STORE and item.get_closest_marker("local_disk"):
+        pytest.skip("it is about the files of a local store")
 
 
 @pytest.fixture
@@ -41,20 +60,25 @@ def server(tmp_path_factory):
         data_root.chmod(0o755)
         yield OutsideServer(**json.loads(OUTSIDE))
         return
-    with Server(tmp_path_factory.mktemp("store"), "--data-root", data_root) as running:
+    with _start(tmp_path_factory.mktemp("store"), data_root, f"shared-{os.getpid()}") as running:
         yield running
         assert running.stop() == 0
 
 
 @pytest.fixture(scope="session")
-def client(server):
-    with server.connect() as connected:
-        yield connected
+def client(server, tmp_path_factory):
+    """With a bucket, its calls take turns between two replicas."""
+    with contextlib.ExitStack() as stack:
+        addresses = [server.address]
+        if OBJECT_STORE:
+            folders = tmp_path_factory.mktemp("store"), tmp_path_factory.getbasetemp()
+            addresses.append(stack.enter_context(_start(*folders, server.prefix)).address)
+        yield stack.enter_context(ws.connect(addresses, token=TOKEN))
 
 
 @pytest.fixture
 def own_server(tmp_path):
-    with Server(tmp_path / "store", "--data-root", tmp_path) as running:
+    with _start(tmp_path / "store", tmp_path, uuid.uuid4().hex, "--objects-grace=1") as running:
         yield running
         for file in running.stored_files():  # Some are large, and pytest keeps old folders.
             file.unlink(missing_ok=True)

@@ -26,6 +26,7 @@ struct Invocation {
   std::string store;
   std::optional<double> timeout;
   bool json = false;
+  std::string token;
 };
 
 struct ImportCommand {
@@ -73,6 +74,16 @@ struct ConvertCommand {
   std::string out;
   OutputFlags output;
   WarmStartOptions options;
+};
+
+struct CopyCommand {
+  absl::Status Run(const Invocation& invocation) const;
+
+  std::string ref;
+  bool all = false;
+  std::string to_server;
+  std::string to_store;
+  std::string name;
 };
 
 struct DiffCommand {

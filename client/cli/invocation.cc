@@ -5,7 +5,7 @@
 namespace warmstore {
 
 absl::StatusOr<Client> Invocation::Connect(bool may_create_store) const {
-  ConnectOptions options{.address = server, .interrupted = HasCaughtStopSignal};
+  ConnectOptions options{.address = server, .token = token, .interrupted = HasCaughtStopSignal};
   if (timeout) options.timeout.emplace(*timeout);
   if (store.empty()) return Client::Connect(options);
   std::error_code error;

@@ -33,8 +33,9 @@ class CommandLine {
     app_.set_version_flag("--version", "warmstore " WARMSTORE_VERSION);
     app_.require_subcommand(1);
     app_.fallthrough();
-    CLI::Option* server = app_.add_option("--server", invocation_.server,
-                                          "A server's address [WARMSTORE_SERVER, 127.0.0.1:7070]");
+    CLI::Option* server =
+        app_.add_option("--server", invocation_.server,
+                        "An address, or several with commas [WARMSTORE_SERVER, 127.0.0.1:7070]");
     app_.add_option("--store", invocation_.store, "Work on this folder, with no server to set up")
         ->excludes(server);
     app_.add_flag("--json", invocation_.json, "Print the result as JSON");
@@ -98,7 +99,8 @@ class CommandLine {
     add("--allow-plaintext", serve_.allows_plaintext, "Listen beyond loopback without TLS");
     add("--metrics-listen", serve_.metrics_listen, "HOST:PORT for Prometheus's /metrics");
     add("--log-format", serve_.log_format, "")->check(CLI::IsMember({"text", "json"}));
-    add("--data-root", serve_.data_root, "The only folder that pipelines may read");
+    add("--data-root", serve_.data_root,
+        "The only folder, or s3://BUCKET/PREFIX, that pipelines may read");
     const auto add_size = [&](const std::string& flag, size_t& value, const std::string& help,
                               size_t least) {
       return add(flag, value, help)
@@ -108,6 +110,14 @@ class CommandLine {
     add_size("--memory-limit", serve_.memory_limit, "The most memory for all its work",
              size_t{64} << 20)
         ->default_str("half of all");
+    add("--objects", serve_.objects,
+        "Keep the store in s3://BUCKET/PREFIX, as one of its replicas");
+    add_size("--objects-cache", serve_.objects_cache,
+             "The most disk for what is read from a bucket", size_t{16} << 20)
+        ->default_str("4GiB");
+    add("--objects-grace", serve_.objects_grace_seconds,
+        "Keep unused objects for this many seconds")
+        ->check(CLI::Range(1.0, 1e9).description(""));
     add("--max-calls", serve_.max_calls, "The most calls at a time")
         ->check(CLI::PositiveNumber.description(""));
     add("--max-iterators", serve_.max_iterators, "The most iterators at a time")
@@ -142,6 +152,13 @@ class CommandLine {
     exporting.add_option("--assets-from", export_.assets_from,
                          "Take the config and tokenizer files from this ref");
     exporting.add_flag("--overwrite", export_.overwrite, "Replace files that exist");
+
+    CLI::App& copy = Add("copy", "Copy versions to another store", copy_);
+    copy.add_option("REF", copy_.ref, "A version, or with --all a bundle");
+    copy.add_flag("--all", copy_.all, "Every version of the bundle, or of the store");
+    copy.add_option("--to-server", copy_.to_server, "Its token may be in WARMSTORE_TO_TOKEN");
+    copy.add_option("--to-store", copy_.to_store, "A folder");
+    copy.add_option("--name", copy_.name, "The bundle to save them in [their own]");
 
     CLI::App& diff = Add("diff", "Say which tensors differ, and by how much", diff_);
     diff.add_option("OLD_REF", diff_.old_ref)->required();
@@ -307,6 +324,7 @@ class CommandLine {
   HealthCommand health_;
   ImportCommand import_;
   ExportCommand export_;
+  CopyCommand copy_;
   DiffCommand diff_;
   WarmStartCommand warm_start_;
   ConvertCommand convert_;

@@ -1,9 +1,10 @@
-// import, export and diff.
+// import, export, copy and diff.
 
 #include "client/cli/commands.h"
 #include "client/cli/json_output.h"
 #include "client/cli/terminal.h"
 #include "client/cpp/client.h"
+#include "wire/token.h"
 
 namespace warmstore {
 namespace {
@@ -95,6 +96,41 @@ absl::Status ExportCommand::Run(const Invocation& invocation) const {
     fmt::print("exported {} tensors, {}, to {}\n", written.num_tensors,
                FormatBytes(written.byte_size), Escaped(path));
   }
+  return absl::OkStatus();
+}
+
+absl::Status CopyCommand::Run(const Invocation& invocation) const {
+  if (ref.empty() && (!all || !name.empty()))
+    return InvalidArgument("give a REF, or --all without --name");
+  if (to_server.empty() == to_store.empty())
+    return InvalidArgument("give one of --to-server and --to-store");
+  WS_ASSIGN_OR_RETURN(const Client source, invocation.Connect());
+  std::vector<v1::VersionInfo> versions;
+  if (all) {
+    WS_ASSIGN_OR_RETURN(versions, source.List(ref));
+  }
+  if (!ref.empty() && versions.empty()) {
+    WS_ASSIGN_OR_RETURN(versions.emplace_back(), source.Resolve(ref));
+  }
+  const Invocation other{to_server, to_store, invocation.timeout, invocation.json,
+                         EnvironmentVariable("WARMSTORE_TO_TOKEN")};
+  WS_ASSIGN_OR_RETURN(const Client destination, other.Connect(/*may_create_store=*/true));
+
+  Json copied = Json::array();
+  for (const v1::VersionInfo& version : versions) {
+    if (ref.empty() && version.name().find('~') != std::string::npos) {
+      fmt::print(stderr, "left {}, which is set aside; copy it with --name\n", RefOf(version));
+      continue;
+    }
+    ProgressBar bar("copying " + RefOf(version));
+    WS_ASSIGN_OR_RETURN(const v1::VersionInfo copy,
+                        Annotate(source.Copy(RefOf(version), destination, name, bar.AsProgress()),
+                                 "cannot copy " + RefOf(version)));
+    bar.Finish();
+    copied.push_back(ToJson(copy));
+    if (!invocation.json) fmt::print("copied {}\n", Summary(copy));
+  }
+  if (invocation.json) PrintJson(copied);
   return absl::OkStatus();
 }
 

@@ -56,11 +56,9 @@ class Writer {
 
  private:
   friend class Client;
-  Writer(OpenCall call, v1::SaveRequest question)
-      : call_(std::move(call)), question_(std::move(question)) {}
+  explicit Writer(OpenCall call) : call_(std::move(call)) {}
 
   OpenCall call_;
-  v1::SaveRequest question_;
 };
 
 struct ImportOptions {
@@ -129,6 +127,11 @@ class Client {
   absl::StatusOr<OutputSummary> Export(const std::string& ref, const std::filesystem::path& path,
                                        const OutputOptions& options = {},
                                        const std::string& assets_from = "") const;
+  // Saves a version whole in another store, at the same step, and under `name` unless that is
+  // empty. If it has been copied there before, nothing is sent.
+  absl::StatusOr<v1::VersionInfo> Copy(const std::string& ref, const Client& destination,
+                                       const std::string& name = "",
+                                       const Progress& progress = nullptr) const;
   // The version's arrays, each fetched when it is asked for its bytes, and its files.
   absl::StatusOr<Checkpoint> AsCheckpoint(const std::string& ref) const;
 
@@ -200,6 +203,8 @@ class Client {
       const std::string& method, const google::protobuf::MessageLite& request) const;
   absl::StatusOr<v1::SaveRequest> FirstMessage(const std::string& name,
                                                const SaveOptions& options) const;
+
+  absl::StatusOr<v1::VersionInfo> CommitSave(Request request) const;
 
   // Makes `tensor` the next target of `reply`, with room for its shape.
   static absl::Status ReceiveInto(Tensor& tensor, Reply& reply);

@@ -12,14 +12,16 @@ absl::StatusOr<data::Iterator> Client::Iterate(const data::Dataset& dataset,
   ElementStream::AddStates(states, origin);
   WS_ASSIGN_OR_RETURN(Request pipeline, data::RequestFor(dataset));
   pipeline.AddMessage(options.SerializeAsString());
+  pipeline.set_group(options.member().group());
   WS_ASSIGN_OR_RETURN(auto stream,
                       ElementStream::Open(connection_, std::move(pipeline), std::move(origin)));
   return data::Iterator(std::move(stream));
 }
 
 absl::StatusOr<v1::ExchangeResponse> Client::Exchange(const v1::ExchangeRequest& request) const {
-  return Call<v1::ExchangeResponse>("DatasetService/Exchange",
-                                    Request(request.SerializeAsString()));
+  Request sent(request.SerializeAsString());
+  sent.set_group(request.member().group());
+  return Call<v1::ExchangeResponse>("DatasetService/Exchange", sent);
 }
 
 }  // namespace warmstore

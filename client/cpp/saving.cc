@@ -113,6 +113,10 @@ absl::StatusOr<v1::VersionInfo> Client::Save(const std::string& name,
                                              const SaveOptions& options) const {
   WS_ASSIGN_OR_RETURN(v1::SaveRequest first, FirstMessage(name, options));
   WS_ASSIGN_OR_RETURN(Request request, RequestFor(std::move(first), tensors, options));
+  return CommitSave(std::move(request));
+}
+
+absl::StatusOr<v1::VersionInfo> Client::CommitSave(Request request) const {
   request.AddMessage(CommitMessage());
   WS_ASSIGN_OR_RETURN(const auto response, Call<v1::SaveResponse>("BundleService/Save", request));
   return response.version();
@@ -122,11 +126,12 @@ absl::StatusOr<Writer> Client::StartWriter(const std::string& name, const v1::Wr
                                            const SaveOptions& options) const {
   WS_ASSIGN_OR_RETURN(v1::SaveRequest first, FirstMessage(name, options));
   *first.mutable_writer() = rank;
-  WS_ASSIGN_OR_RETURN(OpenCall call, connection_->Begin("BundleService/SavePart",
-                                                        Request(first.SerializeAsString())));
-  WS_RETURN_IF_ERROR(Send(call, {}, options));
+  const Request opening(first.SerializeAsString());
   first.mutable_writer()->set_only_asks(true);
-  return Writer(std::move(call), std::move(first));
+  WS_ASSIGN_OR_RETURN(OpenCall call, connection_->Begin("BundleService/SavePart", opening,
+                                                        first.SerializeAsString()));
+  WS_RETURN_IF_ERROR(Send(call, {}, options));
+  return Writer(std::move(call));
 }
 
 absl::Status Writer::Put(std::span<const TensorSource> tensors,
@@ -141,7 +146,7 @@ absl::Status Writer::PutIterator(const std::string& name, const std::string& sta
 absl::StatusOr<v1::VersionInfo> Writer::Commit() {
   WS_RETURN_IF_ERROR(call_.Send(Request(CommitMessage())));
   Reply reply;
-  WS_RETURN_IF_ERROR(call_.Finish(Request(question_.SerializeAsString()), reply));
+  WS_RETURN_IF_ERROR(call_.Finish(reply));
   v1::SaveResponse response;
   if (response.ParseFromString(reply.fields())) return response.version();
   return Internal("the server's answer to SavePart is malformed");

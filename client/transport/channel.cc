@@ -163,8 +163,8 @@ Channel::~Channel() {
   }
 }
 
-void Channel::WaitUntilConnected(std::chrono::milliseconds at_most) {
-  channel_->WaitForConnected(Clock::now() + at_most);
+bool Channel::WaitUntilConnected(std::chrono::milliseconds at_most) {
+  return channel_->WaitForConnected(Clock::now() + at_most);
 }
 
 absl::StatusOr<std::unique_ptr<ClientStream>> Channel::StartCall(const std::string& method,

@@ -48,7 +48,7 @@ class Channel {
                                                           Interrupted interrupted);
 
   // gRPC only makes progress on reconnecting while somebody waits for it.
-  void WaitUntilConnected(std::chrono::milliseconds at_most);
+  bool WaitUntilConnected(std::chrono::milliseconds at_most);
 
  private:
   Channel() = default;

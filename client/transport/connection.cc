@@ -1,9 +1,12 @@
 #include "client/transport/connection.h"
 
+#include <algorithm>
 #include <array>
+#include <future>
 #include <thread>
 
 #include "tensor/give_way.h"
+#include "wire/proto_fields.h"
 #include "wire/token.h"
 
 namespace warmstore {
@@ -11,6 +14,10 @@ namespace {
 
 using Clock = std::chrono::system_clock;
 constexpr std::chrono::milliseconds kRetryInterval(100);
+
+constexpr const char* kRead = "BundleService/Read";
+enum ReadField : uint8_t { kStripe = 7, kNumStripes = 8 };
+constexpr size_t kLeastStripeBytes = size_t{256} << 20;
 
 constexpr const char* kServerVariable = "WARMSTORE_SERVER";
 constexpr std::array kTlsVariables = {std::pair("WARMSTORE_TLS_CA", &Tls::ca),
@@ -56,8 +63,8 @@ absl::StatusOr<std::shared_ptr<Connection>> Connection::Connect(ConnectOptions o
   WS_RETURN_IF_ERROR(CheckToken(options.token));
   std::shared_ptr<Connection> connection(new Connection(std::move(options)));
   WS_ASSIGN_OR_RETURN(
-      connection->channel_,
-      Channel::Create(connection->address(), connection->token(), *connection->options_.tls));
+      connection->replicas_,
+      Replicas::Create(connection->address(), connection->token(), *connection->options_.tls));
   return connection;
 }
 
@@ -85,33 +92,97 @@ std::map<std::string, std::string> Connection::AsVariables() const {
 }
 
 absl::Status Connection::Call(const std::string& method, const Request& request, Reply& reply) {
-  const Deadline deadline = options_.timeout ? Deadline(After(*options_.timeout)) : std::nullopt;
   const std::jthread prefaulting = reply.Prefault();
-  return Retry(options_.interrupted, [&] {
-    WS_ASSIGN_OR_RETURN(const auto stream,
-                        channel_->StartCall(method, deadline, options_.interrupted));
+  if (replicas_->size() > 1 && method == kRead &&
+      reply.shareable_bytes() >= 2 * kLeastStripeBytes) {
+    return ReadInStripes(request, reply,
+                         std::min(replicas_->size(), reply.shareable_bytes() / kLeastStripeBytes));
+  }
+  return CallOne(method, request, reply, options_.interrupted);
+}
+
+absl::Status Connection::CallOne(const std::string& method, const Request& request, Reply& reply,
+                                 const Interrupted& interrupted) {
+  const Deadline deadline = options_.timeout ? Deadline(After(*options_.timeout)) : std::nullopt;
+  // Every rank may ask for a rewind at once, and one replica takes those in turn.
+  const std::string group = method.starts_with("UpkeepService/") ? "upkeep" : request.group();
+  return Retry(interrupted, group, [&](Channel& channel, const Interrupted& should_end) {
+    WS_ASSIGN_OR_RETURN(const auto stream, channel.StartCall(method, deadline, should_end));
     WS_RETURN_IF_ERROR(SendUnlessOver(request, *stream));
     return ReceiveAll(*stream, reply);
   });
 }
 
-absl::StatusOr<OpenCall> Connection::Begin(const std::string& method, const Request& first) {
+absl::Status Connection::ReadInStripes(const Request& request, const Reply& reply,
+                                       size_t num_stripes) {
+  std::atomic<bool> is_over = false;
+  const auto read = [&](size_t stripe) {
+    std::string fields;
+    for (const auto& [field, value] :
+         {std::pair(kStripe, stripe), std::pair(kNumStripes, num_stripes)}) {
+      AppendTag(field, WireType::kVarint, fields);
+      AppendVarint(value, fields);
+    }
+    Request own_request = request;
+    own_request.AddMessage(fields);
+    Reply own_reply = reply;
+    absl::Status status = CallOne(kRead, own_request, own_reply, [&] { return is_over.load(); });
+    // Only the first failure is the cause.
+    return status.ok() || is_over.exchange(true) ? absl::OkStatus() : status;
+  };
+  std::vector<std::future<absl::Status>> reads;
+  while (reads.size() < num_stripes)
+    reads.push_back(std::async(std::launch::async, read, reads.size()));
+  absl::Status status;
+  for (std::future<absl::Status>& running : reads) {
+    while (running.wait_for(kRetryInterval) != std::future_status::ready) {
+      if (is_over || !options_.interrupted || !options_.interrupted()) continue;
+      is_over = true;
+      status = Cancelled("interrupted");
+    }
+    status.Update(running.get());
+  }
+  return status;
+}
+
+absl::StatusOr<OpenCall> Connection::Begin(const std::string& method, const Request& first,
+                                           std::string question) {
   std::unique_ptr<ClientStream> stream;
-  WS_RETURN_IF_ERROR(Retry(options_.interrupted, [&] {
-    WS_ASSIGN_OR_RETURN(stream, channel_->StartCall(method, std::nullopt, options_.interrupted));
+  WS_RETURN_IF_ERROR(Retry(options_.interrupted, "", [&](Channel& channel, const Interrupted&) {
+    WS_ASSIGN_OR_RETURN(stream, channel.StartCall(method, std::nullopt, options_.interrupted));
     WS_RETURN_IF_ERROR(SendUnlessOver(first, *stream));
     if (stream->Receive()) return absl::OkStatus();
     WS_RETURN_IF_ERROR(stream->Finish());
     return Internal("the server did not answer {}", method);
   }));
-  return OpenCall(shared_from_this(), method, std::move(stream));
+  return OpenCall(shared_from_this(), method, std::move(stream), std::move(question));
 }
 
-absl::Status Connection::Retry(const Interrupted& interrupted,
-                               absl::FunctionRef<absl::Status()> try_once) {
+absl::Status Connection::TryEach(const Interrupted& interrupted, const std::string& group,
+                                 Try try_once) {
+  const std::vector<size_t> order = replicas_->OrderFor(group);
+  absl::Status status;
+  for (auto next = order.begin(); next != order.end(); ++next) {
+    // When a group's own replica is back, some ranks will be waiting there.
+    bool moves_back = false;
+    status = try_once((*replicas_)[*next], [&] {
+      if (interrupted && interrupted()) return true;
+      return moves_back = !group.empty() && std::any_of(order.begin(), next, [&](size_t index) {
+               return (*replicas_)[index].WaitUntilConnected(std::chrono::milliseconds(10));
+             });
+    });
+    if (moves_back && absl::IsCancelled(status)) return absl::UnavailableError(kMustGiveWay);
+    if (!absl::IsUnavailable(status) || status.message() == kMustGiveWay) break;
+    replicas_->NoteUnavailable(*next);
+  }
+  return status;
+}
+
+absl::Status Connection::Retry(const Interrupted& interrupted, const std::string& group,
+                               Try try_once) {
   Deadline give_up;
   while (true) {
-    absl::Status status = try_once();
+    absl::Status status = TryEach(interrupted, group, try_once);
     if (status.message() == "Deadline Exceeded" && options_.timeout) {
       return absl::DeadlineExceededError(
           fmt::format("the call took over its timeout of {} seconds", options_.timeout->count()));
@@ -123,6 +194,7 @@ absl::Status Connection::Retry(const Interrupted& interrupted,
     }
     if (!give_up) give_up = After(options_.reconnect_for);
     if (!has_answered_ || Clock::now() >= *give_up) {
+      if (MessageOf(status).find("the object store cannot") != std::string::npos) return status;
       return Unavailable(
           "cannot reach a server at {}; is `warmstore serve` running there, {}? ({})",
           Quoted(address()),
@@ -131,7 +203,8 @@ absl::Status Connection::Retry(const Interrupted& interrupted,
     }
     if (interrupted && interrupted()) return Cancelled("interrupted");
     std::this_thread::sleep_for(kRetryInterval / 10);  // A stopping server is still connected.
-    channel_->WaitUntilConnected(kRetryInterval);
+    for (size_t i = 0; i < replicas_->size(); ++i)
+      (*replicas_)[i].WaitUntilConnected(kRetryInterval / replicas_->size());
   }
 }
 
@@ -140,18 +213,23 @@ absl::Status OpenCall::Send(const Request& request) {
   failure_ = request.SendTo(*stream_);
   if (absl::IsAborted(failure_)) {
     Reply ignored;
-    failure_ = ReceiveAll(*stream_, ignored);
+    failure_ = End(ignored);
     if (failure_.ok()) failure_ = Internal("the server ended {} early", method_);
   }
   if (!failure_.ok()) stream_.reset();
   return failure_;
 }
 
-absl::Status OpenCall::Finish(const Request& question, Reply& reply) {
+absl::Status OpenCall::Finish(Reply& reply) {
   if (!stream_) return failure_;
   failure_ = FailedPrecondition("the call is over");
+  return End(reply);
+}
+
+// Asking also tells the ranks on other replicas that this one has lost its call.
+absl::Status OpenCall::End(Reply& reply) {
   const absl::Status status = ReceiveAll(*std::exchange(stream_, nullptr), reply);
-  return absl::IsUnavailable(status) ? connection_->Call(method_, question, reply) : status;
+  return absl::IsUnavailable(status) ? connection_->Call(method_, question_, reply) : status;
 }
 
 }  // namespace warmstore

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "client/transport/channel.h"
+#include "client/transport/replicas.h"
 #include "client/transport/reply.h"
 #include "client/transport/request.h"
 #include "client/transport/store_lease.h"
@@ -17,6 +17,7 @@ namespace warmstore {
 inline constexpr const char* kDefaultAddress = "127.0.0.1:7070";
 
 struct ConnectOptions {
+  // Of a server, or of several replicas with commas between.
   // Empty takes WARMSTORE_SERVER, or else kDefaultAddress.
   std::string address;
   // Empty takes WARMSTORE_TOKEN, or else the user's token file.
@@ -40,21 +41,24 @@ class Connection;
 class OpenCall {
  public:
   OpenCall(std::shared_ptr<Connection> connection, std::string method,
-           std::unique_ptr<ClientStream> stream)
+           std::unique_ptr<ClientStream> stream, std::string question)
       : connection_(std::move(connection)),
         method_(std::move(method)),
-        stream_(std::move(stream)) {}
+        stream_(std::move(stream)),
+        question_(std::move(question)) {}
 
   // Returns once `request`'s memory is no longer needed. A failure ends the call.
   absl::Status Send(const Request& request);
 
-  // Ends the call. If the connection is lost, asks for its outcome with `question`.
-  absl::Status Finish(const Request& question, Reply& reply);
+  absl::Status Finish(Reply& reply);
 
  private:
+  absl::Status End(Reply& reply);
+
   std::shared_ptr<Connection> connection_;
   std::string method_;
   std::unique_ptr<ClientStream> stream_;
+  Request question_;
   absl::Status failure_;
 };
 
@@ -72,8 +76,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // `method` is like "BundleService/Save". Every method is safe to repeat.
   absl::Status Call(const std::string& method, const Request& request, Reply& reply);
 
-  // Sends `first`, and waits for one message in answer. The call has no deadline.
-  absl::StatusOr<OpenCall> Begin(const std::string& method, const Request& first);
+  // Sends `first`, and waits for one message in answer. The call has no deadline. If the
+  // connection is lost later, the message `question` asks for the outcome.
+  absl::StatusOr<OpenCall> Begin(const std::string& method, const Request& first,
+                                 std::string question);
 
   const std::string& address() const { return options_.address; }
   const std::string& token() const { return options_.token; }
@@ -85,12 +91,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   explicit Connection(ConnectOptions options) : options_(std::move(options)) {}
 
-  // Repeats `try_once` while the server is out of reach, for a while.
-  absl::Status Retry(const Interrupted& interrupted, absl::FunctionRef<absl::Status()> try_once);
+  using Try = absl::FunctionRef<absl::Status(Channel&, const Interrupted&)>;
+
+  // Repeats `try_once`, on each replica in turn, while none is within reach, for a while.
+  absl::Status Retry(const Interrupted& interrupted, const std::string& group, Try try_once);
+  absl::Status TryEach(const Interrupted& interrupted, const std::string& group, Try try_once);
+  absl::Status CallOne(const std::string& method, const Request& request, Reply& reply,
+                       const Interrupted& interrupted);
+  absl::Status ReadInStripes(const Request& request, const Reply& reply, size_t num_stripes);
 
   ConnectOptions options_;
   std::unique_ptr<StoreLease> lease_;
-  std::unique_ptr<Channel> channel_;
+  std::unique_ptr<Replicas> replicas_;
   std::atomic<bool> has_answered_ = false;
 };
 

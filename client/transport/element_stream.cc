@@ -141,9 +141,9 @@ void ElementStream::SetCall(std::unique_ptr<ClientStream> call) {
   if (call_ && is_closed_) call_->Cancel();
 }
 
-absl::Status ElementStream::Connect() {
-  WS_ASSIGN_OR_RETURN(
-      auto call, connection_->channel_->StartCall("DatasetService/Iterate", std::nullopt, nullptr));
+absl::Status ElementStream::Connect(Channel& channel) {
+  WS_ASSIGN_OR_RETURN(auto call,
+                      channel.StartCall("DatasetService/Iterate", std::nullopt, nullptr));
   const bool reconnects = call_ != nullptr;  // Even the first reply may have been lost.
   SetCall(std::move(call));
   Request origin = received_.snapshot ? Request(std::string()) : origin_;
@@ -188,7 +188,8 @@ absl::Status ElementStream::ReceiveAll() {
 void ElementStream::Run() {
   for (int drops = 0;;) {
     absl::Status status =
-        connection_->Retry([&] { return is_closed_.load(); }, [&] { return Connect(); });
+        connection_->Retry([&] { return is_closed_.load(); }, pipeline_.group(),
+                           [&](Channel& channel, const Interrupted&) { return Connect(channel); });
     const bool was_connected = status.ok();
     const uint64_t steps_before = received_.position.steps;
     if (was_connected) status = ReceiveAll();

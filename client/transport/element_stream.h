@@ -65,7 +65,7 @@ class ElementStream {
 
   // These run on its own thread.
   void Run();
-  absl::Status Connect();
+  absl::Status Connect(Channel& channel);
   absl::Status ReceiveAll();
   void SetCall(std::unique_ptr<ClientStream> call);
 

@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "tensor/cache.h"
 #include "wire/piece_reader.h"
 #include "wire/proto_fields.h"
@@ -26,6 +28,10 @@ std::jthread Reply::Prefault() const {
       rest = rest.subspan(size);
     }
   });
+}
+
+size_t Reply::shareable_bytes() const {
+  return std::ranges::any_of(targets_, &Target::growing) ? 0 : expected_bytes_;
 }
 
 absl::Status Reply::Take(const ParsedMessage& message) {

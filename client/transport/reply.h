@@ -32,6 +32,9 @@ class Reply {
   // at work, until the returned thread is destroyed.
   std::jthread Prefault() const;
 
+  // How many bytes several calls could bring at once, each through a copy of this.
+  size_t shareable_bytes() const;
+
   absl::Status Take(const ParsedMessage& message);
 
   // Forgets what an earlier try brought.

@@ -34,9 +34,14 @@ class Request {
   // Bytes to send in frames, which neighbouring payloads share.
   void AddPayload(ByteSource source);
 
+  // Requests of one group go to one replica.
+  const std::string& group() const { return group_; }
+  void set_group(std::string group) { group_ = std::move(group); }
+
   absl::Status SendTo(MessageStream& stream) const;
 
  private:
+  std::string group_;
   std::vector<std::function<absl::Status(MessageStream&, FrameWriter&)>> steps_;
 };
 

@@ -8,31 +8,34 @@
 
 namespace warmstore {
 
-// The only folder that pipelines read files from. Paths are relative to it. What
-// counts is where an opened file really lies, so no link leads out. Thread-safe.
+// The only place that pipelines read files from. Paths are relative to it. Thread-safe.
 class DataRoot {
  public:
-  // An empty path allows no file. `secrets` are files and folders that it never allows.
-  static absl::StatusOr<DataRoot> At(const std::string& path,
-                                     const std::vector<std::filesystem::path>& secrets);
+  virtual ~DataRoot() = default;
 
-  const std::filesystem::path& path() const { return root_; }
-
+  virtual std::string path() const = 0;
   // The files that match, sorted. A path that exists matches only itself.
-  absl::StatusOr<std::vector<std::string>> Glob(std::string_view pattern) const;
-  absl::StatusOr<pipeline::DataFile> Open(const std::string& path) const;
+  virtual absl::StatusOr<std::vector<std::string>> Glob(std::string_view pattern) = 0;
+  virtual absl::StatusOr<pipeline::DataFile> Open(const std::string& path) = 0;
+  // Ends any wait for it, as the server is stopping.
+  virtual void Stop() {}
 
- private:
-  class Handle;
+ protected:
+  static constexpr size_t kMaxMatches = 1'000'000;
 
-  absl::StatusOr<std::filesystem::path> Relative(std::string_view path) const;
-  absl::StatusOr<Handle> Locate(const std::filesystem::path& relative) const;
-  absl::Status AddMatches(const std::filesystem::path& folder, const std::string& pattern,
-                          std::vector<std::string>& matches) const;
-
-  std::vector<std::filesystem::path> secrets_;
-  std::filesystem::path root_;
-  std::filesystem::path alias_;  // As it was given, which may lead through links.
+  static bool LeadsUp(const std::filesystem::path& relative) {
+    return relative.empty() || *relative.begin() == "..";
+  }
+  static absl::Status Outside(std::string_view path) {
+    return absl::PermissionDeniedError(
+        fmt::format("{} lies outside the server's --data-root", Quoted(path)));
+  }
+  static absl::Status NoMatch(std::string_view pattern) {
+    return NotFound("no file under the server's --data-root matches {}", Quoted(pattern));
+  }
+  static absl::Status TooManyMatches() {
+    return ResourceExhausted("it matches over the limit of {} files", kMaxMatches);
+  }
 };
 
 }  // namespace warmstore

@@ -45,9 +45,10 @@ struct Feed::Production {
   std::jthread thread;
 };
 
-Feed::Feed(stored::Deal deal, size_t window_bytes)
+Feed::Feed(stored::Deal deal, size_t window_bytes, bool has_replicas)
     : deal_(std::move(deal)),
       window_bytes_(window_bytes),
+      has_replicas_(has_replicas),
       portion_bytes_(kMessageBytes * (deal_.split() == v1::SPLIT_NONE ? 1 : deal_.world_size())),
       readers_(deal_.world_size()) {}
 
@@ -169,7 +170,7 @@ absl::Status Feed::AwaitStep(std::unique_lock<std::mutex>& lock, Seat seat, doub
   for (uint64_t slowest = slowest_; reader.ticket == seat.ticket; slowest = slowest_) {
     if (reader.next < production_->end() || production_->outcome) return absl::OkStatus();
     WS_RETURN_IF_ERROR(proceed());
-    if (production_->is_regained && !HasRoom()) {
+    if ((has_replicas_ || production_->is_regained) && !HasRoom()) {
       for (Reader& other : readers_) {
         if (other.presence == Presence::kAwaited) other.presence = Presence::kGone;
       }

@@ -29,8 +29,9 @@ class Feed {
     bool is_last = false;
   };
 
-  // The fastest rank may lead by `window_bytes`.
-  Feed(stored::Deal deal, size_t window_bytes);
+  // The fastest rank may lead by `window_bytes`. Among replicas, a rank that has not come by
+  // then may be on another one, and is no longer waited for.
+  Feed(stored::Deal deal, size_t window_bytes, bool has_replicas);
   ~Feed();
 
   const stored::Deal& deal() const { return deal_; }
@@ -67,6 +68,7 @@ class Feed {
 
   const stored::Deal deal_;
   const size_t window_bytes_;
+  const bool has_replicas_;
   const size_t portion_bytes_;
 
   std::mutex mutex_;

@@ -60,7 +60,7 @@ Groups::Use::~Use() {
 }
 
 absl::StatusOr<Feed*> Groups::Use::Enter(const v1::Member& member, const Dealer& dealer) {
-  feed_ = std::make_shared<Feed>(dealer.deal(), groups_.window_bytes_);
+  feed_ = std::make_shared<Feed>(dealer.deal(), groups_.window_bytes_, groups_.has_replicas_);
   if (member.world_size() == 1) return feed_.get();
   std::shared_ptr<Feed> unused;
   const std::lock_guard lock(groups_.mutex_);

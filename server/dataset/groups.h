@@ -45,8 +45,8 @@ class Groups {
     std::shared_ptr<Feed> feed_;
   };
 
-  Groups(size_t window_bytes, double idle_seconds)
-      : window_bytes_(window_bytes), idle_seconds_(idle_seconds) {}
+  Groups(size_t window_bytes, double idle_seconds, bool has_replicas)
+      : window_bytes_(window_bytes), idle_seconds_(idle_seconds), has_replicas_(has_replicas) {}
 
   // Call it about once a second.
   void Expire();
@@ -60,6 +60,7 @@ class Groups {
 
   const size_t window_bytes_;
   const double idle_seconds_;
+  const bool has_replicas_;
 
   std::mutex mutex_;
   std::map<Key, Group> groups_;

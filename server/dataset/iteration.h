@@ -19,11 +19,12 @@ struct DatasetLimits {
 
 // What all Iterate and Exchange calls share.
 struct Datasets {
-  Datasets(Store& own_store, DataRoot root, DatasetLimits own_limits)
+  Datasets(Store& own_store, DataRoot& root, DatasetLimits own_limits)
       : store(own_store),
         limits(own_limits),
-        environment(store, std::move(root), limits.offsets_bytes),
-        groups(limits.iterator_bytes / 4, limits.idle_seconds) {}
+        environment(store, root, limits.offsets_bytes),
+        groups(limits.iterator_bytes / 4, limits.idle_seconds,
+               store.backend().bucket() != nullptr) {}
 
   Store& store;
   const DatasetLimits limits;

@@ -12,8 +12,8 @@ namespace warmstore {
 // Lets pipelines read the data root and the store.
 class ServerEnvironment final : public pipeline::Environment {
  public:
-  ServerEnvironment(Store& store, DataRoot root, size_t max_offsets_bytes)
-      : store_(store), root_(std::move(root)), max_offsets_bytes_(max_offsets_bytes) {}
+  ServerEnvironment(Store& store, DataRoot& root, size_t max_offsets_bytes)
+      : store_(store), root_(root), max_offsets_bytes_(max_offsets_bytes) {}
 
   std::vector<std::string> Glob(std::string_view pattern) override;
   pipeline::DataFile OpenFile(const std::string& path) override;
@@ -25,7 +25,7 @@ class ServerEnvironment final : public pipeline::Environment {
 
  private:
   Store& store_;
-  DataRoot root_;
+  DataRoot& root_;
   size_t max_offsets_bytes_;
 
   std::mutex mutex_;

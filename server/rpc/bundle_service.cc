@@ -1,6 +1,7 @@
 #include "server/diff.h"
 #include "server/rpc/call.h"
 #include "server/save/saving.h"
+#include "server/stripe.h"
 #include "storage/retention.h"
 #include "storage/tensor_reader.h"
 #include "storage/verify.h"
@@ -25,15 +26,17 @@ absl::Status Save(ServerState& state, Call& call) {
 }
 
 absl::Status SavePart(ServerState& state, Call& call) {
-  Attempts::Part part(state.attempts);
+  const std::unique_ptr<RankSave> part = state.store.backend().bucket() != nullptr
+                                             ? state.shared_attempts.NewPart()
+                                             : std::make_unique<Attempts::Part>(state.attempts);
+  bool has_joined = false;
   WS_RETURN_IF_ERROR(call.ForEachRequest<v1::SaveRequest>(
       [&](const v1::SaveRequest& request, std::span<const Bytes> payload) {
-        const bool is_first = !part.has_joined();
-        WS_RETURN_IF_ERROR(part.Take(request, payload));
-        return is_first ? call.Reply(v1::SaveResponse()) : absl::OkStatus();
+        WS_RETURN_IF_ERROR(part->Take(request, payload));
+        return std::exchange(has_joined, true) ? absl::OkStatus() : call.Reply(v1::SaveResponse());
       }));
   WS_ASSIGN_OR_RETURN(const v1::VersionInfo version,
-                      part.Commit([&] { return call.CheckAlive(); }));
+                      part->Commit([&] { return call.CheckAlive(); }));
   return Acknowledge(version, call);
 }
 
@@ -82,6 +85,8 @@ absl::Status Read(ServerState& state, Call& call) {
   }
 
   WS_ASSIGN_OR_RETURN(VersionReader version, state.store.Read(request.ref(), request.version_id()));
+  WS_ASSIGN_OR_RETURN(Stripe stripe, Stripe::Of(request));
+  if (request.gather() && request.stripe() > 0) return absl::OkStatus();
   FrameWriter frames(call);
   uint32_t target = 0;
   if (request.all_arrays()) {
@@ -92,7 +97,7 @@ absl::Status Read(ServerState& state, Call& call) {
       if (record.info().kind() != v1::KIND_ARRAY || !record.info().alias_of().empty()) continue;
       TensorReader tensor(version, std::move(record));
       frames.SetTarget(target++);
-      WS_RETURN_IF_ERROR(tensor.Read(Box::Whole(tensor.shape()), frames));
+      WS_RETURN_IF_ERROR(stripe.Read(tensor, Box::Whole(tensor.shape()), frames));
     }
   }
   for (const v1::Selection& selection : request.selections()) {
@@ -101,7 +106,7 @@ absl::Status Read(ServerState& state, Call& call) {
     const Box box = selection.has_box() ? FromProto(selection.box()) : Box::Whole(tensor.shape());
     frames.SetTarget(target++);
     WS_RETURN_IF_ERROR(request.gather() ? tensor.Gather(rows.As<int64_t>(), frames)
-                                        : tensor.Read(box, frames));
+                                        : stripe.Read(tensor, box, frames));
   }
   return frames.Flush();
 }

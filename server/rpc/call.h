@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "server/save/attempts.h"
+#include "server/save/shared_attempts.h"
 #include "storage/store.h"
 #include "tensor/memory_budget.h"
 #include "wire/frame.h"
@@ -76,6 +77,7 @@ struct ServerState {
   int max_calls;
   int max_iterators;
   Attempts attempts{store};
+  SharedAttempts shared_attempts{store};
 };
 
 struct Method {

@@ -3,29 +3,8 @@
 #include <algorithm>
 
 #include "server/save/saving.h"
-#include "storage/manifest.h"
 
 namespace warmstore {
-namespace {
-
-constexpr int kMaxWorldSize = 1 << 16;
-
-absl::Status Check(const v1::SaveRequest& first) {
-  const v1::Writer& writer = first.writer();
-  if (!first.has_step() || writer.attempt().empty()) {
-    return InvalidArgument(
-        "ranks that save together need a step, and an attempt that names their launch");
-  }
-  if (writer.rank() < 0 || writer.rank() >= writer.world_size() ||
-      writer.world_size() > kMaxWorldSize) {
-    return InvalidArgument("there is no rank {} in a world_size of {}, which may be up to {}",
-                           writer.rank(), writer.world_size(), kMaxWorldSize);
-  }
-  if (writer.timeout_seconds() >= 0) return Ref{first.name(), first.step()}.Check();
-  return InvalidArgument("a timeout of {} seconds is not positive", writer.timeout_seconds());
-}
-
-}  // namespace
 
 std::deque<std::shared_ptr<Round>>& Attempts::RoundsFor(const v1::SaveRequest& first) {
   for (auto& [key, rounds] : rounds_)
@@ -37,15 +16,14 @@ std::deque<std::shared_ptr<Round>>& Attempts::RoundsFor(const v1::SaveRequest& f
 Attempts::Part::~Part() {
   if (!round_) return;
   if (is_seated_ && !round_->HasFinished(rank_)) {
-    round_->Fail(
-        absl::AbortedError(fmt::format("rank {} went away before it had finished", rank_)));
+    round_->Fail(WentAway(rank_));
   }
   round_->Leave();
 }
 
 absl::Status Attempts::Part::Take(const v1::SaveRequest& request, std::span<const Bytes> payload) {
-  if (!has_joined()) {
-    WS_RETURN_IF_ERROR(Check(request));
+  if (!round_ && !saved_) {
+    WS_RETURN_IF_ERROR(CheckFirstRequest(request));
     rank_ = request.writer().rank();
     only_asks_ = request.writer().only_asks();
     WS_RETURN_IF_ERROR(only_asks_ ? Rejoin(request) : Join(request));
@@ -55,9 +33,7 @@ absl::Status Attempts::Part::Take(const v1::SaveRequest& request, std::span<cons
 
 absl::Status Attempts::Part::Join(const v1::SaveRequest& first) {
   Store& store = attempts_.store_;
-  WS_ASSIGN_OR_RETURN(const auto earlier,
-                      store.Precheck({{first.name(), first.step()}, first.version_id()}));
-  if (earlier) return AlreadyExists("{} already has this version_id", RefOf(*earlier));
+  WS_RETURN_IF_ERROR(CheckStepIsFree(store, first));
 
   const std::lock_guard lock(attempts_.mutex_);
   auto& rounds = attempts_.RoundsFor(first);
@@ -84,17 +60,8 @@ absl::Status Attempts::Part::Rejoin(const v1::SaveRequest& first) {
       return absl::OkStatus();
     }
   }
-  const std::string ref = Ref{first.name(), first.step()}.ToString();
-  const absl::StatusOr<VersionReader> version = attempts_.store_.Read(ref);
-  if (!absl::IsNotFound(version.status())) {
-    WS_RETURN_IF_ERROR(version.status());
-    WS_ASSIGN_OR_RETURN(const auto manifest,
-                        ReadManifest(attempts_.store_.folder(), version->info()));
-    if (std::ranges::count(manifest.writer_ids(), first.version_id()) > 0) saved_ = version->info();
-  }
-  if (saved_) return absl::OkStatus();
-  return absl::AbortedError(
-      ref + " was not saved: the connection broke or the server restarted; save it again");
+  WS_ASSIGN_OR_RETURN(saved_, FindSavedBy(attempts_.store_, first));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<v1::VersionInfo> Attempts::Part::Commit(Store::Proceed proceed) {

@@ -1,4 +1,4 @@
-// Saves that several ranks make together.
+// Saves that several ranks make together, through one server.
 #pragma once
 
 #include <deque>
@@ -7,6 +7,7 @@
 #include <mutex>
 #include <tuple>
 
+#include "server/save/rank_save.h"
 #include "server/save/round.h"
 
 namespace warmstore {
@@ -15,19 +16,15 @@ namespace warmstore {
 // step and attempt, and a rank's second try never meets another's first. Thread-safe.
 class Attempts {
  public:
-  // One SavePart stream. If it ends before its rank has finished, the round fails.
-  class Part {
+  class Part final : public RankSave {
    public:
     explicit Part(Attempts& attempts) : attempts_(attempts) {}
     Part(const Part&) = delete;
     Part& operator=(const Part&) = delete;
-    ~Part();
+    ~Part() override;
 
-    bool has_joined() const { return round_ || saved_; }
-
-    absl::Status Take(const v1::SaveRequest& request, std::span<const Bytes> payload);
-    // Waits for the other ranks, for as long as `proceed` succeeds.
-    absl::StatusOr<v1::VersionInfo> Commit(Store::Proceed proceed);
+    absl::Status Take(const v1::SaveRequest& request, std::span<const Bytes> payload) override;
+    absl::StatusOr<v1::VersionInfo> Commit(Store::Proceed proceed) override;
 
    private:
     absl::Status Join(const v1::SaveRequest& first);

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "storage/manifest_builder.h"
+#include "storage/stored_vocabulary.h"
 
 namespace warmstore {
 namespace {
@@ -40,6 +41,9 @@ absl::Status Draft::Take(const v1::SaveRequest& request, std::span<const Bytes> 
   if (has_commit_) return InvalidArgument("a message follows the one with `commit`");
   if (!std::exchange(has_begun_, true)) {
     metadata = request.metadata();
+    is_copy_ = request.is_copy();
+    if (is_copy_ && (is_first_ || !request.base().empty()))
+      return InvalidArgument("a copy has no base, and one writer");
     WS_RETURN_IF_ERROR(ManifestBuilder().SetMetadata(metadata));
   } else if (!request.name().empty() || request.has_step() || !request.version_id().empty() ||
              !request.metadata().empty() || !request.base().empty() || request.has_writer()) {
@@ -68,7 +72,7 @@ absl::Status Draft::Declare(const v1::TensorDeclaration& declaration) {
   const v1::TensorInfo& info = declaration.info();
   if (declaration.updates_rows()) return DeclareRowUpdate(declaration);
   if (info.kind() == v1::KIND_STRUCTURE) return DeclareStructure(declaration);
-  if (info.kind() != v1::KIND_ARRAY && info.kind() != v1::KIND_FILE &&
+  if (!is_copy_ && info.kind() != v1::KIND_ARRAY && info.kind() != v1::KIND_FILE &&
       info.kind() != v1::KIND_ITERATOR) {
     return InvalidArgument(
         "{}: only arrays, files, iterators and the structure are declared as tensors",
@@ -130,6 +134,7 @@ absl::Status Draft::Close() {
   if (!has_commit_)
     return InvalidArgument("the stream ended without `commit`, so nothing was saved");
   WS_RETURN_IF_ERROR(upload->CheckNothingAwaited());
+  if (is_copy_) WS_RETURN_IF_ERROR(CheckVocabularyParts(tensors));
   for (NewVocabulary& vocabulary : vocabularies) {
     WS_ASSIGN_OR_RETURN(vocabulary.tokens,
                         Annotate(vocabulary.input.Finish(store_),

@@ -93,6 +93,7 @@ class Draft {
   IsFirst is_first_;
   std::shared_ptr<Hasher> hasher_;
   bool has_begun_ = false;
+  bool is_copy_ = false;
   bool has_commit_ = false;
   size_t described_bytes_ = 0;
   MemoryCharge description_;

@@ -1,14 +1,11 @@
 #include "server/save/round.h"
 
-#include <fmt/ranges.h>
-
 #include "absl/cleanup/cleanup.h"
-#include "server/save/assembly.h"
+#include "server/save/rank_save.h"
 
 namespace warmstore {
 namespace {
 
-constexpr double kUsualTimeoutSeconds = 600;
 constexpr std::chrono::milliseconds kPollInterval(100);
 
 // Copies of a Status share a count that the system's Abseil lowers where TSan cannot
@@ -20,29 +17,15 @@ absl::Status Unshared(const absl::Status& error) { return {error.code(), error.m
 Round::Round(Store& store, const v1::SaveRequest& first, std::unique_ptr<VersionReader> base)
     : store_(store),
       ref_{first.name(), first.step()},
-      settings_(first.writer()),
-      base_ref_(first.base()),
-      base_id_(base ? base->info().id() : ""),
-      timeout_(settings_.timeout_seconds() > 0 ? settings_.timeout_seconds()
-                                               : kUsualTimeoutSeconds),
-      base_(std::move(base)) {}
+      first_(SettingsOf(first)),
+      timeout_(TimeoutSecondsOf(first.writer())),
+      base_(std::move(base)) {
+  if (base_) first_.set_base_id(base_->info().id());
+}
 
 absl::Status Round::CheckAgrees(const v1::SaveRequest& first) const {
-  const v1::Writer& writer = first.writer();
-  if (Has(writer.rank())) {
-    return InvalidArgument(
-        "two processes are rank {} of the attempt {}; give each launch its own attempt",
-        writer.rank(), Quoted(writer.attempt()));
-  }
-  if (first.base() == base_ref_ && !first.base_id().empty() && first.base_id() != base_id_) {
-    return InvalidArgument("ranks {} and {} found different versions as the base {}",
-                           settings_.rank(), writer.rank(), Quoted(base_ref_));
-  }
-  if (writer.world_size() == settings_.world_size() && first.base() == base_ref_)
-    return absl::OkStatus();
-  return InvalidArgument("rank {} has world_size {} and base {}, but rank {} has {} and {}",
-                         writer.rank(), writer.world_size(), Quoted(first.base()), settings_.rank(),
-                         settings_.world_size(), Quoted(base_ref_));
+  return Has(first.writer().rank()) ? TwoProcessesAre(first.writer())
+                                    : CheckRanksAgree(first_, first);
 }
 
 absl::Status Round::Join(const v1::SaveRequest& first) {
@@ -90,7 +73,7 @@ void Round::Finish(int rank) {
   std::unique_lock lock(mutex_);
   seats_.at(rank).has_finished = true;
   last_activity_ = Clock::now();
-  if (++finished_ < settings_.world_size() || std::exchange(is_decided_, true)) return;
+  if (++finished_ < first_.writer().world_size() || std::exchange(is_decided_, true)) return;
   lock.unlock();
   absl::StatusOr<v1::VersionInfo> outcome = ResourceExhausted("the server is out of memory");
   const absl::Cleanup end = [&] {
@@ -105,17 +88,12 @@ absl::StatusOr<v1::VersionInfo> Round::Commit() {
   std::vector<std::string> ids;
   {
     const std::lock_guard lock(mutex_);
-    for (int rank = 0; rank < settings_.world_size(); ++rank) {
+    for (int rank = 0; rank < first_.writer().world_size(); ++rank) {
       drafts.push_back(seats_.at(rank).draft.get());
       ids.push_back(seats_.at(rank).version_id);
     }
   }
-  const std::unique_ptr<Upload> upload = store_.NewUpload();
-  WS_ASSIGN_OR_RETURN(stored::Manifest manifest,
-                      Assemble(drafts, /*are_ranks=*/true, base_.get(), *upload));
-  WS_RETURN_IF_ERROR(upload->Finish());
-  manifest.mutable_writer_ids()->Assign(ids.begin(), ids.end());
-  return store_.Commit({ref_, ids.front()}, std::move(manifest));
+  return CommitRanks(store_, ref_, drafts, ids, base_.get());
 }
 
 void Round::Fail(const absl::Status& cause) {
@@ -146,28 +124,20 @@ absl::StatusOr<v1::VersionInfo> Round::Wait(Store::Proceed proceed) {
   while (!ended_.wait_for(lock, kPollInterval, [&] { return outcome_.has_value(); })) {
     WS_RETURN_IF_ERROR(proceed());
     if (is_decided_ || Clock::now() - last_activity_ < timeout_) continue;
-    const std::string message =
-        fmt::format("nothing has come for {} seconds from {}", timeout_.count(), ListUnfinished());
+    const absl::Status lateness = Lateness();
     is_late_ = true;
     lock.unlock();
-    Fail(absl::DeadlineExceededError(message));
+    Fail(lateness);
     lock.lock();
   }
   return outcome_->ok() ? *outcome_ : Unshared(outcome_->status());
 }
 
-std::string Round::ListUnfinished() const {
-  constexpr size_t kMost = 10;
-  std::vector<std::string> ranks;
-  for (int rank = 0; rank < settings_.world_size() && ranks.size() < kMost; ++rank) {
-    const auto seat = seats_.find(rank);
-    if (seat == seats_.end()) {
-      ranks.push_back(fmt::format("rank {} (never joined)", rank));
-    } else if (!seat->second.has_finished) {
-      ranks.push_back(fmt::format("rank {}", rank));
-    }
-  }
-  return fmt::to_string(fmt::join(ranks, ", "));
+absl::Status Round::Lateness() const {
+  std::set<int> seated;
+  std::set<int> finished;
+  for (const auto& [rank, seat] : seats_) (seat.has_finished ? finished : seated).insert(rank);
+  return NothingHasCome(first_.writer(), seated, finished);
 }
 
 void Round::Enter() {
@@ -202,8 +172,9 @@ bool Round::HasEnded() const {
 
 bool Round::IsSpent() const {
   const std::lock_guard lock(mutex_);
-  return outcome_ && (outcome_->ok() || is_late_ || std::ssize(seats_) >= settings_.world_size() ||
-                      Clock::now() - last_activity_ > timeout_);
+  return outcome_ &&
+         (outcome_->ok() || is_late_ || std::ssize(seats_) >= first_.writer().world_size() ||
+          Clock::now() - last_activity_ > timeout_);
 }
 
 }  // namespace warmstore

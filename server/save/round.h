@@ -56,13 +56,11 @@ class Round {
   absl::Status Use(int rank, absl::FunctionRef<absl::Status(Draft&)> use);
   absl::StatusOr<v1::VersionInfo> Commit();
   void End(absl::StatusOr<v1::VersionInfo> outcome, std::unique_lock<std::mutex>& lock);
-  std::string ListUnfinished() const;
+  absl::Status Lateness() const;
 
   Store& store_;
   const Ref ref_;
-  const v1::Writer settings_;
-  const std::string base_ref_;
-  const std::string base_id_;
+  v1::SaveRequest first_;
   const std::chrono::duration<double> timeout_;
   std::unique_ptr<VersionReader> base_;
 

@@ -32,6 +32,7 @@ def test_any_import_order(tmp_path, library, first):
     subprocess.run([sys.executable, "-c", "\n".join(steps)], cwd=tmp_path, check=True)
 
 
+@pytest.mark.timeout(3600)
 def test_pip_builds_a_package_with_the_program_inside(tmp_path):
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
     tools = tmp_path / "venv" / "bin"

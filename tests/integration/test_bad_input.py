@@ -110,6 +110,8 @@ def test_a_cancelled_save_leaves_nothing(guarded, own_server, pb):
     first = pb.SaveRequest(name="bad", frame=pb.Frame(payload=bytes(3 << 20)))
     first.tensors.add(info=pb.TensorInfo(name="w", dtype=pb.DTYPE_UINT8, shape=[1 << 30]))
     requests.put(first)
+    for _ in range(3):
+        requests.put(pb.SaveRequest(frame=first.frame))
     with channel_to(own_server) as channel:
         stub = pb.BundleServiceStub(channel)
         call = stub.Save.future(iter(requests.get, None), metadata=AUTHORIZATION)

@@ -173,4 +173,4 @@ def test_concurrent_saves_each_get_their_own_step(client, name):
 
 def test_deleting_gives_the_space_back(own_server, own_client):
     own_client.delete(own_client.save("run", ONE))
-    assert own_server.stored_files() == []
+    own_server.assert_collected()

@@ -71,7 +71,7 @@ def test_200_kills_under_concurrent_saves_lose_nothing_acknowledged(own_server, 
         for version in versions:
             client.delete(version.ref)
         client.gc()
-    assert own_server.stored_files() == []
+    own_server.assert_collected()
 
 
 @pytest.fixture
@@ -105,6 +105,7 @@ def test_a_full_disk_fails_saves_and_nothing_else(small_disk):
         assert client.verify() == []
 
 
+@pytest.mark.local_disk
 def test_a_flipped_byte_anywhere_gives_right_data_or_an_error(
     own_server, own_client, rng, tmp_path
 ):

@@ -60,7 +60,7 @@ def test_a_long_chain_stays_cheap_to_write_and_to_read(own_server, own_client, r
         table[ids] = random_array(rng, (changed, 64))
         own_client.save("run", {}, base="run", row_updates={"w": (ids, table[ids])})
     assert (own_server.bytes_written() - written) / 200 < 0.05 * table.nbytes
-    assert len(own_server.stored_files()) < 70
+    own_server.assert_collected(most_files=69)
 
     read = own_server.bytes_read()
     assert_same(own_client.load("run")["w"], table)

@@ -23,7 +23,7 @@ def save_steps(client, name, numbers):
 
 
 def data_bytes(server):
-    return sum(file.stat().st_size for file in server.store.glob("data/*"))
+    return server.stored_bytes(["data"])
 
 
 def test_a_rewind_can_be_redone_or_undone(server, client, name):
@@ -154,6 +154,7 @@ def test_repair_writes_a_manifest_again_from_the_catalog(own_server, own_client)
     assert own_client.verify() == []
 
 
+@pytest.mark.local_disk
 def test_an_unreadable_manifest_stops_collection_until_a_repair(own_server, own_client):
     save_steps(own_client, "run", [1, 2, 3])
     files = own_server.stored_files()

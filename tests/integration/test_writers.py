@@ -72,7 +72,7 @@ def test_what_ranks_share_is_stored_once_and_their_states_merge(own_server, own_
         return lambda writer: writer.put_state(state)
 
     together(own_client, "run", [job(0), job(1), job(2)], vocabularies={"tokens": ["a"]})
-    assert sum(file.stat().st_size for file in own_server.stored_files()) < 1.01 * LARGE.nbytes
+    assert own_server.stored_bytes() < 1.01 * LARGE.nbytes
     loaded = own_client.load("run")
     assert (list(loaded["model"]), loaded["step"]) == (["dense", "stage0", "stage1", "stage2"], 7)
     assert own_client.vocabulary("run") == [b"a"]
@@ -106,7 +106,7 @@ def test_parts_that_make_no_whole_are_refused_on_every_rank(
     for error in together(own_client, "run", [first, second]):
         with pytest.raises(ws.InvalidArgumentError, match=message):
             raise error
-    assert own_server.stored_files() == []
+    own_server.assert_collected()
 
 
 def test_a_rank_that_raises_fails_the_others_and_the_step_can_be_saved_again(
@@ -119,7 +119,7 @@ def test_a_rank_that_raises_fails_the_others_and_the_step_can_be_saved_again(
     aborted, own = together(own_client, "run", [rows(0, 3), fail])
     assert (type(aborted), type(own)) == (ws.AbortedError, RuntimeError)
     assert "rank 1: it raised RuntimeError('out of tea')" in str(aborted)
-    assert own_server.stored_files() == []
+    own_server.assert_collected()
     assert together(own_client, "run", [rows(0, 3), rows(3, 6)]) == ["run@1"] * 2
 
 
@@ -151,7 +151,7 @@ def test_a_rank_that_never_joins_fails_the_others_at_the_deadline(own_server, ow
     writer.put("mine", LARGE)
     with pytest.raises(ws.DeadlineExceededError, match=r"rank 1 \(never joined\)"):
         writer.commit()
-    assert own_server.stored_files() == []
+    own_server.assert_collected()
     assert together(own_client, "run", [rows(0, 3), rows(3, 6)]) == ["run@1"] * 2
 
 
@@ -177,6 +177,7 @@ def test_ranks_that_do_not_fit_are_refused(client, name, rank, world_size, messa
     first.abort()
 
 
+@pytest.mark.local_disk
 def test_a_restart_of_the_server_is_a_clear_failure(own_server, own_client):
     writer = own_client.writer("run", 1, 0, 2, "launch")
     with ThreadPoolExecutor(1) as pool:

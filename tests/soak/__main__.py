@@ -22,8 +22,7 @@ SPARE_THREADS = 4
 def holdings(server):
     process = Path(f"/proc/{server.process.pid}")
     descriptors, threads = (len(list((process / kind).iterdir())) for kind in ("fd", "task"))
-    stored = sum(file.stat().st_size for file in server.stored_files())
-    return {"descriptors": descriptors, "threads": threads, "stored bytes": stored}
+    return {"descriptors": descriptors, "threads": threads, "stored bytes": server.stored_bytes()}
 
 
 def run_half(server, client, pb, seconds, first_number):

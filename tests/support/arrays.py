@@ -59,8 +59,6 @@ def sliced(array, cuts):
 
 
 def flip_bit(path, position):
-    with path.open("r+b") as file:
-        file.seek(position)
-        byte = file.read(1)[0]
-        file.seek(position)
-        file.write(bytes([byte ^ 0x10]))
+    contents = bytearray(path.read_bytes())
+    contents[position] ^= 0x10
+    path.write_bytes(contents)

@@ -27,18 +27,19 @@ def run_program(*arguments, env=None, **options):
 
 
 class Server:
-    def __init__(self, store, *flags, listen="127.0.0.1:0", **popen):
+    def __init__(self, store, *flags, listen="127.0.0.1:0", env=None, **popen):
         self.store = Path(store)
         self.address = listen
         self._flags = [str(flag) for flag in flags]
-        self._popen = popen
+        self._env, self._popen = env or {}, popen
         self.start()
 
     def start(self):
         """Takes the address that it had before, if any."""
+        tokens = {"WARMSTORE_TOKEN": TOKEN, "WARMSTORE_READ_TOKEN": READ_TOKEN}
         self.process = subprocess.Popen(
             [PROGRAM, "serve", "--store", self.store, "--listen", self.address, *self._flags],
-            env=os.environ | {"WARMSTORE_TOKEN": TOKEN, "WARMSTORE_READ_TOKEN": READ_TOKEN},
+            env=os.environ | tokens | self._env,
             **{"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True} | self._popen,
         )
         with self.process.stdout as output:
@@ -63,9 +64,15 @@ class Server:
         """Runs a client command against this server."""
         return run_program(*arguments, env={"WARMSTORE_SERVER": self.address}, **options)
 
-    def stored_files(self):
-        """The data files and manifests."""
-        return sorted([*self.store.glob("data/*"), *self.store.glob("manifests/*")])
+    def stored_files(self, kinds=("data", "manifests")):
+        return sorted(file for kind in kinds for file in self.store.glob(f"{kind}/*"))
+
+    def stored_bytes(self, kinds=("data", "manifests")):
+        return sum(file.stat().st_size for file in self.stored_files(kinds))
+
+    def assert_collected(self, most_files=0):
+        """A local store gives space back before it answers."""
+        assert len(self.stored_files()) <= most_files
 
     def peak_memory(self):
         return 1024 * self._figure("status", "VmHWM")

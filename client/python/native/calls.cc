@@ -54,8 +54,8 @@ void Send(OpenCall& call, const PythonRequest& request) {
   RaiseIfError(WithoutGil([&] { return call.Send(request.request); }));
 }
 
-nb::bytes Finish(OpenCall& call, const PythonRequest& question, PythonReply& reply) {
-  RaiseIfError(WithoutGil([&] { return call.Finish(question.request, reply.reply); }));
+nb::bytes Finish(OpenCall& call, PythonReply& reply) {
+  RaiseIfError(WithoutGil([&] { return call.Finish(reply.reply); }));
   return FieldsOf(reply);
 }
 
@@ -87,9 +87,12 @@ class PythonConnection {
     return FieldsOf(reply);
   }
 
-  OpenCall Begin(const std::string& method, const PythonRequest& first) const {
+  OpenCall Begin(const std::string& method, const PythonRequest& first,
+                 const nb::bytes& question) const {
+    const std::string message(question.c_str(), question.size());
     const std::shared_ptr<Connection> connection = Get();
-    return ValueOrRaise(WithoutGil([&] { return connection->Begin(method, first.request); }));
+    return ValueOrRaise(
+        WithoutGil([&] { return connection->Begin(method, first.request, message); }));
   }
 
   // Calls that are under way on other threads still finish.
@@ -157,6 +160,8 @@ std::shared_ptr<Connection> ConnectionOf(nb::handle connection) {
 void DefineCalls(nb::module_& module) {
   nb::class_<PythonRequest>(module, "Request")
       .def(nb::init<>())
+      .def("set_group",
+           [](PythonRequest& self, const std::string& group) { self.request.set_group(group); })
       .def("add_message", &PythonRequest::AddMessage)
       .def("add_array", &PythonRequest::AddArray)
       .def("add_vocabulary", &PythonRequest::AddVocabulary)

@@ -44,7 +44,7 @@ StrPath = str | os.PathLike[str]
 
 @raises_errors
 def connect(
-    address: str | None = None,
+    address: str | Sequence[str] | None = None,
     *,
     token: str | None = None,
     timeout: float | None = None,
@@ -54,12 +54,15 @@ def connect(
 ) -> "Client":
     """A client of the server at HOST:PORT or unix:PATH. It connects at its first call.
 
+    Give the replicas of a bucket as a list, or with commas between.
     The address defaults to WARMSTORE_SERVER, or else 127.0.0.1:7070, and the token to
     WARMSTORE_TOKEN, or else this user's token file. `timeout` bounds each call, in seconds.
     `tls_ca` is a PEM file of whom to trust, and turns TLS on. The other two are for a server that
     asks for a client's certificate.
     """
     tls = [str(Path(file).absolute()) if file else "" for file in (tls_ca, tls_cert, tls_key)]
+    if address is not None and not isinstance(address, str):
+        address = ",".join(address) or ","
     return Client(_native.Connection.connect(address or "", token or "", timeout, *tls), timeout)
 
 

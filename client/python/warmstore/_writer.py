@@ -20,11 +20,11 @@ class Writer:
 
     def __init__(self, connection: _native.Connection, first: bundle_pb2.SaveRequest) -> None:
         self.ref: str | None = None
-        self._call: _native.OpenCall | None = connection.begin(
-            "BundleService/SavePart", _calls.request_of(first)
-        )
+        opening = _calls.request_of(first)
         first.writer.only_asks = True
-        self._question = _calls.request_of(first)
+        self._call: _native.OpenCall | None = connection.begin(
+            "BundleService/SavePart", opening, first.SerializeToString()
+        )
 
     @raises_errors
     def put(
@@ -99,4 +99,4 @@ class Writer:
     def _end(self, last: bundle_pb2.SaveRequest) -> bytes:
         call, self._call = self._open_call(), None
         call.send(_calls.request_of(last))
-        return call.finish(self._question, _native.Reply())
+        return call.finish(_native.Reply())

@@ -91,12 +91,9 @@ class Datasets:
             if isinstance(resume, str) or len(resume) != 2 or not resume[0]:
                 raise InvalidArgumentError(f"resume is {resume!r}, not (ref, the iterator's name)")
             origin.resume_ref, origin.resume_name = resume
-        elements = _native.Elements(
-            self._connection,
-            _serialized(dataset).request(options),
-            _calls.request_of(origin),
-            states,
-        )
+        request = _serialized(dataset).request(options)
+        request.set_group(member.group)
+        elements = _native.Elements(self._connection, request, _calls.request_of(origin), states)
         self._made[seat] += 1
         iterator = Iterator(self._connection, elements, dataset._element, member)
         if split == "batch":

@@ -196,8 +196,10 @@ class Iterator:
                     self._ask(before)
 
     def _ask(self, request: dataset_pb2.ExchangeRequest) -> dataset_pb2.ExchangeResponse:
+        sent = _calls.request_of(request)
+        sent.set_group(request.member.group)
         return _calls.call(
-            self._connection, "DatasetService/Exchange", request, dataset_pb2.ExchangeResponse
+            self._connection, "DatasetService/Exchange", sent, dataset_pb2.ExchangeResponse
         )
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-#include "server/dataset/data_root.h"
+#include "server/dataset/folder_root.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -14,20 +14,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kMaxMatches = 1'000'000;
 // A smaller file is known by its contents, and a larger one by its size and time.
 constexpr size_t kLargestHashedFile = size_t{64} << 10;
 
-absl::Status Outside(std::string_view path) {
-  return absl::PermissionDeniedError(
-      fmt::format("{} lies outside the server's --data-root", Quoted(path)));
-}
-
-bool LeadsUp(const fs::path& relative) { return relative.empty() || *relative.begin() == ".."; }
-
 }  // namespace
 
-class DataRoot::Handle {
+class FolderRoot::Handle {
  public:
   explicit Handle(int descriptor) : descriptor_(descriptor) {}
   Handle(Handle&& other) noexcept
@@ -58,9 +50,9 @@ class DataRoot::Handle {
   int descriptor_;
 };
 
-absl::StatusOr<DataRoot> DataRoot::At(const std::string& path,
-                                      const std::vector<fs::path>& secrets) {
-  DataRoot root;
+absl::StatusOr<FolderRoot> FolderRoot::At(const std::string& path,
+                                          const std::vector<fs::path>& secrets) {
+  FolderRoot root;
   if (path.empty()) return root;
   std::error_code error;
   root.root_ = fs::canonical(path, error);
@@ -74,7 +66,7 @@ absl::StatusOr<DataRoot> DataRoot::At(const std::string& path,
   return root;
 }
 
-absl::StatusOr<fs::path> DataRoot::Relative(std::string_view path) const {
+absl::StatusOr<fs::path> FolderRoot::Relative(std::string_view path) const {
   if (root_.empty()) {
     return FailedPrecondition(
         "this server reads no files; start it with --data-root, or give ws.open a data_root");
@@ -87,7 +79,7 @@ absl::StatusOr<fs::path> DataRoot::Relative(std::string_view path) const {
   return relative;
 }
 
-absl::StatusOr<DataRoot::Handle> DataRoot::Locate(const fs::path& relative) const {
+absl::StatusOr<FolderRoot::Handle> FolderRoot::Locate(const fs::path& relative) const {
   // O_PATH neither waits for a pipe nor wakes a device.
   Handle handle(open((root_ / relative).c_str(), O_PATH | O_CLOEXEC));
   if (handle.descriptor() < 0 || fstat(handle.descriptor(), &handle.status) != 0) {
@@ -107,8 +99,8 @@ absl::StatusOr<DataRoot::Handle> DataRoot::Locate(const fs::path& relative) cons
   return handle;
 }
 
-absl::Status DataRoot::AddMatches(const fs::path& folder, const std::string& pattern,
-                                  std::vector<std::string>& matches) const {
+absl::Status FolderRoot::AddMatches(const fs::path& folder, const std::string& pattern,
+                                    std::vector<std::string>& matches) const {
   const absl::StatusOr<Handle> handle = Locate(folder);
   if (absl::IsNotFound(handle.status()) || (handle.ok() && !S_ISDIR(handle->status.st_mode)))
     return absl::OkStatus();
@@ -122,14 +114,13 @@ absl::Status DataRoot::AddMatches(const fs::path& folder, const std::string& pat
        entry.increment(error)) {
     const fs::path name = entry->path().filename();
     if (fnmatch(pattern.c_str(), name.c_str(), FNM_PERIOD) == 0) matches.push_back(folder / name);
-    if (matches.size() > kMaxMatches)
-      return ResourceExhausted("it matches over the limit of {} files", kMaxMatches);
+    if (matches.size() > kMaxMatches) return TooManyMatches();
   }
   return error ? FailedPrecondition("cannot list {}: {}", Quoted(folder.native()), error.message())
                : absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<std::string>> DataRoot::Glob(std::string_view pattern) const {
+absl::StatusOr<std::vector<std::string>> FolderRoot::Glob(std::string_view pattern) {
   WS_ASSIGN_OR_RETURN(const fs::path relative, Relative(pattern));
   std::vector<std::string> matches = {""};
   for (const fs::path& part : relative) {
@@ -141,13 +132,12 @@ absl::StatusOr<std::vector<std::string>> DataRoot::Glob(std::string_view pattern
     WS_ASSIGN_OR_RETURN(const Handle handle, Locate(match));
     if (!S_ISDIR(handle.status.st_mode)) files.push_back(std::move(match));
   }
-  if (files.empty())
-    return NotFound("no file under the server's --data-root matches {}", Quoted(pattern));
+  if (files.empty()) return NoMatch(pattern);
   std::ranges::sort(files);
   return files;
 }
 
-absl::StatusOr<pipeline::DataFile> DataRoot::Open(const std::string& path) const {
+absl::StatusOr<pipeline::DataFile> FolderRoot::Open(const std::string& path) {
   WS_ASSIGN_OR_RETURN(const fs::path relative, Relative(path));
   WS_ASSIGN_OR_RETURN(const Handle located, Locate(relative));
   const struct stat& status = located.status;
