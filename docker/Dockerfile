@@ -3,7 +3,7 @@ ARG BASE=debian:12-slim
 FROM ${BASE} AS build
 WORKDIR /src
 COPY scripts/install.sh scripts/
-RUN bash -c 'source scripts/install.sh && install_system_packages'
+RUN bash -c 'source scripts/install.sh && install_system_packages && install_system_packages ca-certificates'
 COPY . .
 # The wheel brings every library that the program needs, so both images are made from it.
 RUN ./run wheel && python3 -m zipfile -e dist/*.whl /unpacked && chmod +x /unpacked/warmstore/bin/*
@@ -26,6 +26,7 @@ CMD ["python", "/examples/trainer.py"]
 FROM user AS server
 COPY --from=build /unpacked/warmstore/bin /opt/warmstore/bin
 COPY --from=build /unpacked/warmstore.libs /opt/warmstore.libs
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 ENV PATH=/opt/warmstore/bin:$PATH WARMSTORE_STORE=/store WARMSTORE_DATA_ROOT=/data \
     WARMSTORE_LISTEN=0.0.0.0:7070
 USER warmstore

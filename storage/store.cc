@@ -221,20 +221,24 @@ absl::StatusOr<v1::VersionInfo> Store::Move(const v1::VersionInfo& version,
   std::string id = version.id();
   id[0] = static_cast<char>(~id[0]);
   absl::StatusOr<VersionReader> reader = Read(RefOf(version), version.id());
-  WS_ASSIGN_OR_RETURN(auto earlier, backend_->catalog().View().FindVersionById(id));
-  // Clients choose ids, and may give one again to a step that they redo.
-  if (earlier && !IsSameCommit(earlier->version(), version)) {
-    earlier.reset();
-    id = RandomId();
-  }
-  v1::VersionInfo moved;
-  if (earlier) {
-    moved = earlier->version();
-  } else {
+  const auto find_copy = [&]() -> absl::StatusOr<v1::VersionInfo> {
+    WS_ASSIGN_OR_RETURN(const auto earlier, backend_->catalog().View().FindVersionById(id));
+    if (earlier && IsSameCommit(earlier->version(), version)) return earlier->version();
+    // Clients choose ids, and may give one again to a step that they redo.
+    if (earlier) id = RandomId();
+    return NotFound("it has not been moved");
+  };
+  absl::StatusOr<v1::VersionInfo> moved = find_copy();
+  if (absl::IsNotFound(moved.status())) {
     WS_RETURN_IF_ERROR(reader.status());
     WS_ASSIGN_OR_RETURN(stored::Manifest manifest, reader->ToManifest());
-    WS_ASSIGN_OR_RETURN(moved, Publish({{bundle, version.step()}, id}, std::move(manifest)));
+    moved = Publish({{bundle, version.step()}, id}, std::move(manifest));
+    // Another replica may be making the same move.
+    if (absl::IsAlreadyExists(moved.status())) {
+      if (auto theirs = find_copy(); theirs.ok()) moved = std::move(theirs);
+    }
   }
+  WS_RETURN_IF_ERROR(moved.status());
   WS_RETURN_IF_ERROR(Delete(RefOf(version), version.id()));
   return moved;
 }

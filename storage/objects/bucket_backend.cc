@@ -108,12 +108,17 @@ absl::StatusOr<bool> BucketBackend::Reindex(const v1::VersionInfo& version) {
     manifest->mutable_version()->set_damage(damage);
   }
   WS_RETURN_IF_ERROR(manifest.status());
-  WS_RETURN_IF_ERROR(log_.WithState([&](const LogState& state) {
-    const stored::Listing* still = state.Find(version.id());
-    if (still == nullptr || still->manifest_id() != listing->manifest_id()) return absl::OkStatus();
-    return catalog_->Add(*manifest);
-  }));
+  WS_RETURN_IF_ERROR(AddToCatalog(*manifest, listing->manifest_id()));
   return manifest->version().damage().empty();
+}
+
+absl::Status BucketBackend::AddToCatalog(const stored::Manifest& manifest,
+                                         const std::string& manifest_id) {
+  return log_.WithState([&](const LogState& state) {
+    const stored::Listing* listed = state.Find(manifest.version().id());
+    const bool is_current = listed != nullptr && listed->manifest_id() == manifest_id;
+    return is_current ? catalog_->Add(manifest) : absl::OkStatus();
+  });
 }
 
 absl::Status BucketBackend::Publish(const stored::Manifest& manifest) { return List(manifest, ""); }
@@ -139,7 +144,7 @@ absl::Status BucketBackend::List(const stored::Manifest& manifest, const std::st
     absl::Status status = bucket_->Examine(keys[i]).status();
     return absl::IsNotFound(status) ? Collected(keys[i]) : status;
   }));
-  return log_.Append([&](const LogState& state, stored::LogEntry& entry) {
+  const auto decide = [&](const LogState& state, stored::LogEntry& entry) {
     const stored::Listing* listed = state.Find(manifest.version().id());
     if (replaced_id.empty() ? listed != nullptr || state.IsTaken(RefOf(manifest.version()))
                             : listed == nullptr || listed->manifest_id() != replaced_id) {
@@ -151,7 +156,10 @@ absl::Status BucketBackend::List(const stored::Manifest& manifest, const std::st
     *entry.mutable_publish() = listing;
     entry.set_held_until(collector_.HeldUntil());
     return absl::OkStatus();
-  });
+  };
+  WS_RETURN_IF_ERROR(log_.Append(decide));
+  AddToCatalog(manifest, listing.manifest_id()).IgnoreError();  // Or else its first read does.
+  return absl::OkStatus();
 }
 
 absl::Status BucketBackend::Remove(const stored::VersionRecord& record, IfPinned if_pinned) {

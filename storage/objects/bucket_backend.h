@@ -64,6 +64,7 @@ class BucketBackend final : public Backend {
   absl::Status Follow(const stored::LogEntry& entry);
   absl::StatusOr<stored::Listing> ListingOf(const v1::VersionInfo& version);
   absl::StatusOr<stored::Manifest> ReadManifest(const stored::Listing& listing);
+  absl::Status AddToCatalog(const stored::Manifest& manifest, const std::string& manifest_id);
   // As a new version if `replaced_id` is empty, or else in place of that manifest.
   absl::Status List(const stored::Manifest& manifest, const std::string& replaced_id);
   absl::Status CompactFiles(const std::set<std::string>& file_ids, double dead_fraction,

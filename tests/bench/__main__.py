@@ -17,6 +17,7 @@ for module in (
     "resharding",
     "memory",
     "datasets",
+    "objects",
 ):
     importlib.import_module(f"bench.{module}")
 

@@ -1,12 +1,13 @@
 import json
 import os
-import socket
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 import warmstore as ws
+from support.ports import free_ports
 from support.server import READ_TOKEN, ROOT, TOKEN
 
 pytestmark = pytest.mark.timeout(3600)
@@ -20,8 +21,7 @@ def output_of(*command, **options):
 
 @pytest.fixture
 def address():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+    return f"127.0.0.1:{free_ports(1)[0]}"
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def compose(base_image, address, tmp_path):
     def run(*arguments, **settings):
         settings = {"BASE": base_image, "ADDRESS": address, "TEST_FILES": str(tmp_path)} | settings
         return output_of(
-            "docker-compose", *FILES, "--profile=example", *arguments, env=os.environ | settings
+            "docker-compose", *FILES, "--profile=*", *arguments, env=os.environ | settings
         )
 
     tmp_path.chmod(0o755)
@@ -64,6 +64,21 @@ def test_versions_and_tokens_outlive_the_containers(compose, address):
         assert [version.ref for version in reader.list()] == ["line@10", "line@20"]
         with pytest.raises(ws.PermissionDeniedError):
             reader.delete("line@10")
+
+
+def test_two_replicas_share_a_bucket_that_outlives_them(compose, address):
+    second = f"127.0.0.1:{free_ports(1)[0]}"
+    settings = {"SECOND_ADDRESS": second, "WEED": shutil.which("weed")}
+
+    def start():
+        compose("up", "--wait", "--build", "replica-2", WARMSTORE_OBJECTS_SECRET=TOKEN, **settings)
+        return compose("exec", "replica-1", "cat", "/config/warmstore/token")
+
+    token = start()
+    ws.connect(address, token=token).save("run", {"step": 7})
+    assert ws.connect(second, token=token).load("run") == {"step": 7}
+    compose("down")
+    assert ws.connect([address, second], token=start()).load("run") == {"step": 7}
 
 
 def test_the_wheel_needs_only_python(compose):

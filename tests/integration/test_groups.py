@@ -245,7 +245,7 @@ def test_a_rank_that_differs_is_refused(client, name, options, message):
 def test_a_rank_cannot_join_twice(client, server, name):
     options = {"dataset": D.range(10**9).batch(4096), "group": name, "world_size": 2}
     refusal = pytest.raises(ws.AlreadyExistsError, match="rank 0 has joined already")
-    with client.iterate(**options), server.connect() as other, refusal:
+    with server.connect() as one, one.iterate(**options), server.connect() as other, refusal:
         other.iterate(**options)
 
 

@@ -17,7 +17,7 @@ def test_a_result_over_2_gib_leaves_the_server_small(own_server, own_client):
     assert all(np.array_equal(result[i], old[row]) for i, row in enumerate(rows))
     own_client.save("big", {"w": result})
     assert np.array_equal(own_client.read("big", "w", -1), result[-1])
-    assert own_server.peak_memory() < 128 << 20
+    assert own_server.peak_memory() < (128 << 20) + own_server.transfer_buffers
 
 
 def test_maps_over_2_gib(own_client):

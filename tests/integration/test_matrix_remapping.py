@@ -148,6 +148,7 @@ def test_draws_do_not_depend_on_the_partitioning(client, ref):
 
 
 @pytest.mark.parametrize("max_rows", [-1, 1, 1000])
+@pytest.mark.local_disk
 def test_the_table_is_read_once_whatever_the_bound(server, client, name, rng, max_rows):
     old = random_array(rng, (40_000, 100))
     client.save(name, {"w": sliced(old, [[15_000], [30]])})

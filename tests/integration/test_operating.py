@@ -115,6 +115,7 @@ def test_a_name_cannot_forge_a_log_entry_and_no_token_is_logged(tmp_path):
     assert not any(token in log.read_text() for token in (TOKEN, READ_TOKEN, "a-wrong-token"))
 
 
+@pytest.mark.local_disk
 def test_a_backup_of_a_running_store(own_server, own_client, tmp_path):
     own_client.save("run", MEBIBYTE)
     own_client.pin("run@0")

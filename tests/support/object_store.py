@@ -1,9 +1,7 @@
 """A real S3 service on loopback, which checks signatures."""
 
-import contextlib
 import json
 import shutil
-import socket
 import subprocess
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,6 +10,7 @@ import boto3
 import botocore.config
 import botocore.exceptions
 
+from .ports import free_ports
 from .waiting import wait_until
 
 BUCKET, KEY_ID, SECRET = "tests", "key-for-tests", "secret-for-tests"
@@ -26,12 +25,6 @@ def settings_for(url):
         "AWS_SESSION_TOKEN": "",
         "no_proxy": "127.0.0.1",
     }
-
-
-def free_ports(count):
-    with contextlib.ExitStack() as stack:
-        probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [probe.getsockname()[1] for probe in probes]
 
 
 class Objects:

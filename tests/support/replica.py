@@ -3,13 +3,17 @@
 import shutil
 import signal
 
+import warmstore as ws
+
 from .object_store import BUCKET, settings_for
-from .server import Server
+from .server import TOKEN, Server
 from .waiting import wait_until
 
 
 class Replica(Server):
     """`via` is the URL of a proxy to use."""
+
+    transfer_buffers = (72 + 32) << 20  # For one upload and one read, as documented.
 
     def __init__(self, store, objects, prefix, *flags, via=None, **options):
         self.objects, self.prefix = objects, prefix
@@ -31,3 +35,7 @@ class Replica(Server):
     def assert_collected(self, most_files=0):
         """Space comes back after the grace period."""
         wait_until(lambda: len(self.stored_files()) <= most_files)
+
+
+def connect(*replicas, **options):
+    return ws.connect([replica.address for replica in replicas], token=TOKEN, **options)

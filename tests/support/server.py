@@ -27,6 +27,8 @@ def run_program(*arguments, env=None, **options):
 
 
 class Server:
+    transfer_buffers = 0
+
     def __init__(self, store, *flags, listen="127.0.0.1:0", env=None, **popen):
         self.store = Path(store)
         self.address = listen
@@ -73,6 +75,9 @@ class Server:
     def assert_collected(self, most_files=0):
         """A local store gives space back before it answers."""
         assert len(self.stored_files()) <= most_files
+
+    def open_files(self):
+        return list(Path(f"/proc/{self.process.pid}/fd").iterdir())
 
     def peak_memory(self):
         return 1024 * self._figure("status", "VmHWM")

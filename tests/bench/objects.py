@@ -1,0 +1,81 @@
+"""A store in a bucket, beside rclone on the same S3 service."""
+
+import os
+import subprocess
+
+import numpy as np
+
+from support.object_store import BUCKET, ObjectStore, settings_for
+from support.replica import Replica
+from support.s3_proxy import S3Proxy
+
+from .harness import Peer, mebibytes, report, row
+
+
+def rclone(objects, *arguments):
+    settings = settings_for(objects.url) | {
+        "RCLONE_S3_PROVIDER": "SeaweedFS",
+        "RCLONE_S3_ENDPOINT": objects.url,
+        "RCLONE_S3_ENV_AUTH": "true",
+        "RCLONE_CONFIG": os.devnull,
+        "PATH": os.environ["PATH"],
+    }
+    subprocess.run(["rclone", "--quiet", *arguments], env=settings, check=True)
+
+
+@row
+def bucket(bench):
+    table, folder = bench.floats(2**21, 128), bench.folder
+    table.tofile(folder / "table")
+    (folder / "objects").mkdir()
+    remote, loaded = f":s3:{BUCKET}/rclone/table", np.empty_like(table)
+    with (
+        ObjectStore(folder / "objects") as objects,
+        Replica(folder / "replica", objects, "store") as replica,
+    ):
+        client = replica.connect()
+
+        def start_cold():
+            replica.kill_and_wipe()
+            replica.start()
+            client.list()
+            loaded.fill(0)
+            (folder / "copy").unlink(missing_ok=True)
+            os.sync()
+
+        def check_saved(ref):
+            if ref is None:
+                assert objects.under("rclone/")[0].size == table.nbytes
+            else:
+                assert np.array_equal(client.load(ref)["w"], table)
+
+        def check_loaded(state):
+            got = state["w"] if state else np.fromfile(folder / "copy", np.float32)
+            assert np.array_equal(got.ravel(), table.ravel())
+
+        def upload():
+            rclone(objects, "copyto", "--no-check-dest", folder / "table", remote)
+
+        bench.compare(
+            "Save 1 GiB to a bucket",
+            lambda: client.save("run", {"w": table}),
+            [Peer("rclone", upload, 0.7)],
+            check_saved,
+            start_cold,
+        )
+        bench.compare(
+            "Load it through a new replica",
+            lambda: client.load("run", into={"w": loaded}),
+            [Peer("rclone", lambda: rclone(objects, "copyto", remote, folder / "copy"), 0.7)],
+            check_loaded,
+            start_cold,
+        )
+        rows = bench.rng.choice(len(table), 1000, replace=False)
+        with (
+            S3Proxy(objects.url) as proxy,
+            Replica(folder / "counted", objects, "store", via=proxy.url) as counted,
+        ):
+            assert np.array_equal(counted.connect().gather("run", "w", rows), table[rows])
+            fetched, bound = proxy.bytes_fetched, table.nbytes / 10
+        figures = mebibytes(fetched), "the bound", mebibytes(bound), bound / fetched
+        report("Fetched for 1,000 random rows of it", *figures, 1)
