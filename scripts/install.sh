@@ -2,11 +2,11 @@
 
 system_packages=(
   ccache cmake g++ ninja-build pkg-config python3-dev python3-venv
-  libabsl-dev libc-ares-dev libcli11-dev libcpp-httplib-dev libcurl4-openssl-dev libfarmhash-dev
-  libfmt-dev libgmock-dev libgrpc++-dev libgrpc-dev libgtest-dev libhwy-dev libisal-dev
-  libleveldb-dev libprotobuf-dev libpugixml-dev libre2-dev libsimdjson-dev libsnappy-dev
-  libspdlog-dev libssl-dev libxxhash-dev nlohmann-json3-dev openssl protobuf-compiler
-  protobuf-compiler-grpc zlib1g-dev
+  libabsl-dev libc-ares-dev libcli11-dev libcurl4-openssl-dev libfarmhash-dev libfmt-dev
+  libgmock-dev libgrpc++-dev libgrpc-dev libgtest-dev libhwy-dev libisal-dev libleveldb-dev
+  libmicrohttpd-dev libprotobuf-dev libpugixml-dev libre2-dev libsimdjson-dev libsnappy-dev
+  libspdlog-dev libssl-dev libtomlplusplus-dev libxxhash-dev nlohmann-json3-dev openssl
+  protobuf-compiler protobuf-compiler-grpc zlib1g-dev
 )
 
 # Installs the given Debian packages, or else those that the build needs.

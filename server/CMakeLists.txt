@@ -29,4 +29,4 @@ warmstore_library(server
           rpc/reflection_service.cc rpc/remap_service.cc rpc/upkeep_service.cc serve.cc
   PUBLIC warmstore::wire
   PRIVATE warmstore::datasets gRPC::grpc++ nlohmann_json::nlohmann_json OpenSSL::Crypto
-          PkgConfig::httplib spdlog::spdlog)
+          PkgConfig::microhttpd spdlog::spdlog)

@@ -26,6 +26,7 @@ class MessageAsJson final : public spdlog::custom_flag_formatter {
 }  // namespace
 
 void StartLogging(bool as_json) {
+  if (as_json) setenv("GRPC_VERBOSITY", "NONE", /*replace=*/0);  // Its lines would not be JSON.
   auto formatter = std::make_unique<spdlog::pattern_formatter>();
   formatter->add_flag<MessageAsJson>('*').set_pattern(
       as_json ? R"({"time":"%Y-%m-%dT%H:%M:%S.%e%z","level":"%l","message":%*})"

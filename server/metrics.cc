@@ -2,9 +2,9 @@
 
 #include "server/metrics.h"
 
-#include <httplib.h>
+#include <microhttpd.h>
 
-#include <thread>
+#include <algorithm>
 
 #include "server/process_memory.h"
 #include "server/rpc/listen_address.h"
@@ -59,35 +59,39 @@ void MethodMetrics::CountEnd(absl::StatusCode code, std::chrono::duration<double
   seconds += taken.count();
 }
 
+// Bounds each connection's memory and idle time, and ends them all at once.
 struct Metrics::Endpoint {
-  httplib::Server server;
-  std::jthread thread;
+  static MHD_Result Answer(void* metrics, MHD_Connection* connection, const char* path, const char*,
+                           const char*, const char*, size_t*, void**) {
+    const bool is_known = path == std::string_view("/metrics");
+    std::string text = is_known ? static_cast<const Metrics*>(metrics)->Exposition() : "";
+    const std::unique_ptr<MHD_Response, decltype(&MHD_destroy_response)> response(
+        MHD_create_response_from_buffer(text.size(), text.data(), MHD_RESPMEM_MUST_COPY),
+        MHD_destroy_response);
+    MHD_add_response_header(response.get(), "Content-Type", "text/plain; version=0.0.4");
+    return MHD_queue_response(connection, is_known ? MHD_HTTP_OK : MHD_HTTP_NOT_FOUND,
+                              response.get());
+  }
+
+  std::unique_ptr<MHD_Daemon, decltype(&MHD_stop_daemon)> daemon{nullptr, MHD_stop_daemon};
 };
 
 Metrics::Metrics(fs::path store, MemoryBudget& memory)
     : store_(std::move(store)), memory_(memory) {}
 
-Metrics::~Metrics() {
-  if (endpoint_) endpoint_->server.stop();
-}
+Metrics::~Metrics() = default;
 
 absl::StatusOr<std::string> Metrics::Serve(const std::string& address) {
-  WS_ASSIGN_OR_RETURN(const auto place, HostAndPort::Parse(address));
+  WS_ASSIGN_OR_RETURN(const Candidates found, Resolve(address));
   WS_RETURN_IF_ERROR(CheckAddressIsFree(address));
-  httplib::Server& server = (endpoint_ = std::make_unique<Endpoint>())->server;
-  server.new_task_queue = [] { return new httplib::ThreadPool(2); };
-  server.set_keep_alive_max_count(1);
-  server.set_payload_max_length(0);
-  server.Get("/metrics", [this](const httplib::Request&, httplib::Response& response) {
-    response.set_content(Exposition(), "text/plain; version=0.0.4");
-  });
-  const int port = place.port == 0 ? server.bind_to_any_port(place.host) : place.port;
-  if (port < 0 || (place.port != 0 && !server.bind_to_port(place.host, port))) {
-    return FailedPrecondition("cannot listen on {}", Quoted(address));
-  }
-  endpoint_->thread = std::jthread([&server] { server.listen_after_bind(); });
-  while (!server.is_running()) std::this_thread::yield();  // Until then, it would miss a stop.
-  return WithPort(address, port);
+  endpoint_ = std::make_unique<Endpoint>();
+  endpoint_->daemon.reset(MHD_start_daemon(
+      MHD_USE_AUTO_INTERNAL_THREAD | (found->ai_family == AF_INET6 ? MHD_USE_DUAL_STACK : 0), 0,
+      nullptr, nullptr, Endpoint::Answer, this, MHD_OPTION_SOCK_ADDR, found->ai_addr,
+      MHD_OPTION_CONNECTION_LIMIT, 64U, MHD_OPTION_CONNECTION_TIMEOUT, 10U, MHD_OPTION_END));
+  if (!endpoint_->daemon) return FailedPrecondition("cannot listen on {}", Quoted(address));
+  return WithPort(address,
+                  MHD_get_daemon_info(endpoint_->daemon.get(), MHD_DAEMON_INFO_BIND_PORT)->port);
 }
 
 std::string Metrics::Exposition() const {

@@ -87,7 +87,8 @@ std::jthread EverySecond(const char* job, std::function<absl::Status(Store::Proc
 
 absl::StatusOr<std::unique_ptr<Store>> OpenStore(const ServeOptions& options,
                                                  size_t most_transfers) {
-  if (!options.objects.empty()) {
+  // A private server is for its folder, though its launcher's environment may name a bucket.
+  if (!options.objects.empty() && !options.is_private) {
     return BucketBackend::OpenStore(
         options.store,
         {options.objects, std::chrono::duration<double>(options.objects_grace_seconds),
@@ -133,7 +134,8 @@ absl::Status ServeAt(const ServeOptions& options, const Listening& listening) {
   WS_ASSIGN_OR_RETURN(
       FolderRoot folder_root,
       FolderRoot::At(reads_a_bucket ? "" : options.data_root,
-                     {TokenFolder(), options.tls.key, Rendezvous(options.store).folder()}));
+                     {TokenFolder(), TokenFolder() / "token", TokenFolder() / "read-token",
+                      options.tls.key, Rendezvous(options.store).folder()}));
   WS_ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, OpenStore(options, most_transfers));
   std::unique_ptr<DataRoot> bucket_root;
   if (reads_a_bucket) {
@@ -144,7 +146,7 @@ absl::Status ServeAt(const ServeOptions& options, const Listening& listening) {
   Datasets datasets(
       *store, data_root,
       {std::min(options.iterator_memory, memory.limit()), std::min(limit / 16, size_t{256} << 20),
-       options.iterator_idle_seconds, options.snapshot_spacing});
+       limit / 8, options.iterator_idle_seconds, options.snapshot_spacing});
   const std::jthread compactor =
       EverySecond("compact", [&](Store::Proceed proceed) { return store->Compact(proceed); });
   const std::jthread tender =

@@ -12,5 +12,5 @@ warmstore_library(storage
   PUBLIC warmstore::proto warmstore::tensor absl::flat_hash_map absl::flat_hash_set
          absl::function_ref
   PRIVATE absl::cleanup absl::time leveldb::leveldb PkgConfig::curl PkgConfig::highway
-          pugixml::pugixml re2::re2 spdlog::spdlog)
+          OpenSSL::Crypto pugixml::pugixml re2::re2 spdlog::spdlog)
 warmstore_add_messages(warmstore_storage store_format)

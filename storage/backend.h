@@ -14,7 +14,7 @@ class Bucket;
 
 int64_t NowMicros();
 
-// Keeps data files for as long as it lives.
+// Holds on to something, such as data files, for as long as it lives.
 class Pin {
  public:
   explicit Pin(std::function<void()> unpin) : unpin_(std::move(unpin)) {}
@@ -27,7 +27,12 @@ class Pin {
   std::function<void()> unpin_;
 };
 
-enum class IfPinned : uint8_t { kRefuse, kDelete };
+// What a change rests on, which only another replica could have undone since it was decided.
+struct Premises {
+  std::string listed_id;  // This version is still there.
+  std::string moved_id;   // So is this one, which a bucket removes in the same step.
+  bool is_unpinned = false;
+};
 
 // Where a store's data files, manifests and policies lie, and the catalog that follows them.
 // Thread-safe, but the store lets only one thread change a bundle at a time.
@@ -61,9 +66,13 @@ class Backend {
   // Gives the catalog a listed version's tensors, or its damage.
   virtual absl::Status Index(const v1::VersionInfo&) { return absl::OkStatus(); }
   virtual absl::StatusOr<stored::Manifest> ReadManifest(const v1::VersionInfo& version) = 0;
+  // While it lives, an id that another replica publishes is not published again after a delete.
+  virtual Pin PublishOnce(const std::string&) { return Pin(nullptr); }
+  // In microseconds since 1970.
+  virtual int64_t NextCommitTime() { return NowMicros(); }
   // Both are durable, and in the catalog, when they return.
-  virtual absl::Status Publish(const stored::Manifest& manifest) = 0;
-  virtual absl::Status Remove(const stored::VersionRecord& record, IfPinned if_pinned) = 0;
+  virtual absl::Status Publish(const stored::Manifest& manifest, const Premises& premises) = 0;
+  virtual absl::Status Remove(const stored::VersionRecord& record, const Premises& premises) = 0;
   // Gives back what a removed version held. It may be slow.
   virtual absl::Status Release(const stored::VersionRecord& record) = 0;
 

@@ -45,15 +45,14 @@ absl::StatusOr<stored::Manifest> DiskBackend::ReadManifest(const v1::VersionInfo
   return warmstore::ReadManifest(folder_, version);
 }
 
-absl::Status DiskBackend::Publish(const stored::Manifest& manifest) {
+absl::Status DiskBackend::Publish(const stored::Manifest& manifest, const Premises&) {
   absl::Status status = PublishManifest(folder_, manifest);
   if (status.ok()) status = catalog_->Add(manifest);
   if (status.ok() || RemoveManifest(folder_, manifest.version()).ok()) return status;
   return RefuseChangesUntilRestart(status);
 }
 
-// Nobody else can pin it meanwhile, so the caller's check holds.
-absl::Status DiskBackend::Remove(const stored::VersionRecord& record, IfPinned) {
+absl::Status DiskBackend::Remove(const stored::VersionRecord& record, const Premises&) {
   absl::Status status = RemoveManifest(folder_, record.version());
   if (status.ok()) status = catalog_->Remove(record);
   return status.ok() ? status : RefuseChangesUntilRestart(status);

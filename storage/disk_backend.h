@@ -25,8 +25,8 @@ class DiskBackend final : public Backend {
   Pin KeepNew(const std::string& file_id) override;
 
   absl::StatusOr<stored::Manifest> ReadManifest(const v1::VersionInfo& version) override;
-  absl::Status Publish(const stored::Manifest& manifest) override;
-  absl::Status Remove(const stored::VersionRecord& record, IfPinned if_pinned) override;
+  absl::Status Publish(const stored::Manifest& manifest, const Premises& premises) override;
+  absl::Status Remove(const stored::VersionRecord& record, const Premises& premises) override;
   absl::Status Release(const stored::VersionRecord& record) override;
 
   absl::StatusOr<stored::Policy> ReadPolicy(const std::string& bundle) override;

@@ -53,7 +53,9 @@ class HeldPolicy {
       const v1::VersionInfo& version = versions[i];
       const bool is_periodic = kept.keep_every() > 0 && version.step() % kept.keep_every() == 0;
       if (stays[i] || is_periodic || IsPinned(version)) continue;
-      WS_RETURN_IF_ERROR(store_.Delete(RefOf(version), version.id(), IfPinned::kRefuse));
+      // A rewind on another replica takes the highest step first, and may be keeping this one.
+      const Premises premises{.listed_id = versions.back().id(), .is_unpinned = true};
+      WS_RETURN_IF_ERROR(store_.Delete(RefOf(version), version.id(), premises));
     }
     return absl::OkStatus();
   }
@@ -146,7 +148,7 @@ absl::Status DeleteUnlessPinned(Store& store, const std::string& ref, const std:
       parsed.step && version.ok() && policy.IsPinned(version->info())) {
     return FailedPrecondition("{} is pinned; unpin it first", ref);
   }
-  return store.Delete(ref, id, IfPinned::kRefuse);
+  return store.Delete(ref, id, {.is_unpinned = true});
 }
 
 }  // namespace warmstore

@@ -9,13 +9,14 @@ namespace {
 
 using Versions = std::vector<v1::VersionInfo>;
 
-absl::StatusOr<Versions> MoveAll(Store& store, Versions versions, const std::string& bundle) {
+absl::StatusOr<Versions> MoveAll(Store& store, Versions versions, const std::string& bundle,
+                                 const std::string& kept_id = "") {
   for (const v1::VersionInfo& version : versions) {
     if (version.damage().empty()) continue;
     return DataLoss("the manifest of {} is damaged; run `warmstore repair` first", RefOf(version));
   }
   for (auto version = versions.rbegin(); version != versions.rend(); ++version) {
-    WS_ASSIGN_OR_RETURN(*version, store.Move(*version, bundle));
+    WS_ASSIGN_OR_RETURN(*version, store.Move(*version, bundle, kept_id));
   }
   return versions;
 }
@@ -46,11 +47,11 @@ absl::StatusOr<Versions> Rewind(Store& store, const std::string& ref) {
   // Every rank of a job may ask at once. And retention must not delete the step that is
   // kept, for the sake of later ones that are on their way out.
   const Store::Turn turn = HoldRetention(store, kept.name);
-  WS_RETURN_IF_ERROR(store.Read(ref).status());
+  WS_ASSIGN_OR_RETURN(const VersionReader kept_version, store.Read(ref));
   WS_ASSIGN_OR_RETURN(Versions later, store.List(kept.name));
   std::erase_if(later, [&](const auto& version) { return version.step() <= *kept.step; });
   WS_ASSIGN_OR_RETURN(const std::string aside, UnusedBundleName(store, kept.name + "~"));
-  return MoveAll(store, std::move(later), aside);
+  return MoveAll(store, std::move(later), aside, kept_version.info().id());
 }
 
 absl::StatusOr<Versions> Restore(Store& store, const std::string& ref) {

@@ -149,7 +149,7 @@ absl::StatusOr<std::optional<v1::VersionInfo>> Store::FindEarlierTry(
 
 absl::StatusOr<v1::VersionInfo> Store::Commit(const VersionIdentity& identity,
                                               stored::Manifest manifest) {
-  manifest.mutable_version()->set_commit_time_micros(NowMicros());
+  manifest.mutable_version()->set_commit_time_micros(backend_->NextCommitTime());
   WS_ASSIGN_OR_RETURN(v1::VersionInfo version, Publish(identity, std::move(manifest)));
   // The commit stands whatever becomes of this.
   if (const absl::Status status = ApplyRetention(*this, version.name()); !status.ok()) {
@@ -159,8 +159,10 @@ absl::StatusOr<v1::VersionInfo> Store::Commit(const VersionIdentity& identity,
 }
 
 absl::StatusOr<v1::VersionInfo> Store::Publish(const VersionIdentity& identity,
-                                               stored::Manifest manifest) {
+                                               stored::Manifest manifest,
+                                               const Premises& premises) {
   const Turn id_turn(*this, "#" + identity.id);
+  const Pin once = backend_->PublishOnce(identity.id);
   const Turn bundle_turn(*this, identity.ref.name);
   v1::VersionInfo& version = *manifest.mutable_version();
   version.set_name(identity.ref.name);
@@ -171,7 +173,7 @@ absl::StatusOr<v1::VersionInfo> Store::Publish(const VersionIdentity& identity,
     if (earlier) return *earlier;
     WS_ASSIGN_OR_RETURN(const int64_t step, ChooseStep(backend_->catalog().View(), identity.ref));
     version.set_step(step);
-    status = backend_->Publish(manifest);
+    status = backend_->Publish(manifest, premises);
   } while (status == Backend::Outrun());
   WS_RETURN_IF_ERROR(status);
   spdlog::info("saved {}: {} tensors, {} bytes", RefOf(version), version.num_tensors(),
@@ -179,7 +181,7 @@ absl::StatusOr<v1::VersionInfo> Store::Publish(const VersionIdentity& identity,
   return version;
 }
 
-absl::Status Store::Delete(std::string_view ref, const std::string& id, IfPinned if_pinned) {
+absl::Status Store::Delete(std::string_view ref, const std::string& id, const Premises& premises) {
   WS_ASSIGN_OR_RETURN(const Ref parsed, Ref::Parse(ref));
   if (!parsed.step) return InvalidArgument("deleting needs a step, as in {}@0", parsed.name);
   stored::VersionRecord record;
@@ -190,7 +192,7 @@ absl::Status Store::Delete(std::string_view ref, const std::string& id, IfPinned
     absl::StatusOr<stored::VersionRecord> found = Find(catalog, parsed, id);
     if (!id.empty() && absl::IsNotFound(found.status())) return absl::OkStatus();
     WS_ASSIGN_OR_RETURN(record, std::move(found));
-    WS_RETURN_IF_ERROR(backend_->Remove(record, if_pinned));
+    WS_RETURN_IF_ERROR(backend_->Remove(record, premises));
   }
   spdlog::info("deleted {}", RefOf(record.version()));
   return backend_->Release(record);
@@ -216,7 +218,8 @@ absl::StatusOr<uint64_t> Store::Collect(Proceed proceed) {
 }
 
 absl::StatusOr<v1::VersionInfo> Store::Move(const v1::VersionInfo& version,
-                                            const std::string& bundle) {
+                                            const std::string& bundle,
+                                            const std::string& listed_id) {
   // The id toggles, so that a repeated move finds its work done, and a move back restores it.
   std::string id = version.id();
   id[0] = static_cast<char>(~id[0]);
@@ -232,14 +235,14 @@ absl::StatusOr<v1::VersionInfo> Store::Move(const v1::VersionInfo& version,
   if (absl::IsNotFound(moved.status())) {
     WS_RETURN_IF_ERROR(reader.status());
     WS_ASSIGN_OR_RETURN(stored::Manifest manifest, reader->ToManifest());
-    moved = Publish({{bundle, version.step()}, id}, std::move(manifest));
+    moved = Publish({{bundle, version.step()}, id}, std::move(manifest), {listed_id, version.id()});
     // Another replica may be making the same move.
-    if (absl::IsAlreadyExists(moved.status())) {
+    if (!moved.ok() && backend_->bucket() != nullptr) {
       if (auto theirs = find_copy(); theirs.ok()) moved = std::move(theirs);
     }
   }
   WS_RETURN_IF_ERROR(moved.status());
-  WS_RETURN_IF_ERROR(Delete(RefOf(version), version.id()));
+  if (backend_->bucket() == nullptr) WS_RETURN_IF_ERROR(Delete(RefOf(version), version.id()));
   return moved;
 }
 

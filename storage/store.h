@@ -56,7 +56,7 @@ class Store {
 
   // With an id, removes only that version, and succeeds if it is already gone.
   absl::Status Delete(std::string_view ref, const std::string& id = "",
-                      IfPinned if_pinned = IfPinned::kDelete);
+                      const Premises& premises = {});
 
   // Gives back space from data files that are at least half unused. For a
   // background thread.
@@ -65,8 +65,9 @@ class Store {
   absl::StatusOr<uint64_t> Collect(Proceed proceed);
 
   // Moves a version to another bundle, where its step must be free. After a crash
-  // it may be in both.
-  absl::StatusOr<v1::VersionInfo> Move(const v1::VersionInfo& version, const std::string& bundle);
+  // a folder may have it in both. It fails if another replica has deleted `listed_id`.
+  absl::StatusOr<v1::VersionInfo> Move(const v1::VersionInfo& version, const std::string& bundle,
+                                       const std::string& listed_id = "");
 
   // Gives a version that is listed as damaged another chance. Returns whether its
   // manifest can be read now.
@@ -94,7 +95,7 @@ class Store {
   absl::StatusOr<std::optional<v1::VersionInfo>> FindEarlierTry(
       const VersionIdentity& identity) const;
   absl::StatusOr<v1::VersionInfo> Publish(const VersionIdentity& identity,
-                                          stored::Manifest manifest);
+                                          stored::Manifest manifest, const Premises& premises = {});
 
   absl::StatusOr<CatalogView> NewestView() const;
   absl::StatusOr<stored::VersionRecord> Find(CatalogView& catalog, const Ref& ref,

@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "client/cli/commands.h"
+#include "client/cli/config_file.h"
 #include "client/formats/vocabulary_file.h"
 #include "server/serve.h"
 #include "tensor/errors.h"
@@ -19,11 +20,18 @@ enum ExitCode : uint8_t { kSuccess = 0, kFailure = 1, kUsage = 2 };
 
 constexpr const char* kOutputPaths = "A folder, a .safetensors file or a TensorFlow prefix";
 
-// CLI11 would take a byte-order mark for a part of the first line.
 struct ConfigFile final : CLI::ConfigTOML {
   std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
-    if (input.peek() == 0xEF) input.ignore(3);
-    return ConfigBase::from_config(input);
+    const absl::StatusOr<std::vector<Setting>> settings = ReadSettings(input);
+    if (!settings.ok()) throw CLI::ConfigError("--config: " + MessageOf(settings.status()));
+    std::vector<CLI::ConfigItem> items;
+    for (const auto& [tables, name, value] : *settings) {
+      CLI::ConfigItem& item = items.emplace_back();
+      item.parents = tables;
+      item.name = name;
+      item.inputs = {value};
+    }
+    return items;
   }
 };
 
@@ -82,13 +90,19 @@ class CommandLine {
 
   void AddServe() {
     CLI::App& serve = *app_.add_subcommand("serve", "Run a server");
+    // Only now, or a mistake in one of these would fail every client command too.
+    serve.preparse_callback([&](size_t) {
+      for (CLI::Option* option : serve.get_options()) {
+        if (option == serve.get_help_ptr() || option->get_group().empty()) continue;
+        option->envname("WARMSTORE_" + absl::AsciiStrToUpper(absl::StrReplaceAll(
+                                           option->get_lnames()[0], {{"-", "_"}})));
+      }
+    });
     const auto add = [&](const std::string& flag, auto& value, const std::string& help) {
-      const std::string variable =
-          "WARMSTORE_" + absl::AsciiStrToUpper(absl::StrReplaceAll(flag.substr(2), {{"-", "_"}}));
       if constexpr (std::is_same_v<decltype(value), bool&>) {
-        return serve.add_flag(flag, value, help)->envname(variable);
+        return serve.add_flag(flag, value, help);
       } else {
-        return serve.add_option(flag, value, help)->envname(variable)->capture_default_str();
+        return serve.add_option(flag, value, help)->capture_default_str();
       }
     };
     add("--store", serve_.store, "The store's folder, made if missing")->required();
@@ -119,9 +133,9 @@ class CommandLine {
         "Keep unused objects for this many seconds")
         ->check(CLI::Range(1.0, 1e9).description(""));
     add("--max-calls", serve_.max_calls, "The most calls at a time")
-        ->check(CLI::PositiveNumber.description(""));
+        ->check(CLI::Range(1, INT_MAX).description(""));
     add("--max-iterators", serve_.max_iterators, "The most iterators at a time")
-        ->check(CLI::PositiveNumber.description(""));
+        ->check(CLI::Range(1, INT_MAX).description(""));
     add_size("--iterator-memory", serve_.iterator_memory,
              "The most that one pipeline's buffers hold", size_t{1} << 20)
         ->default_str("1GiB");

@@ -75,7 +75,9 @@ absl::Status HealthCommand::Run(const Invocation& invocation) const {
     return Unavailable("no server has {} open", Quoted(invocation.store));
   }
   WS_ASSIGN_OR_RETURN(const Client client, invocation.Connect());
-  WS_RETURN_IF_ERROR(client.List("health").status());
+  // One that is at its limit of calls has taken the token too.
+  if (absl::Status status = client.List("health").status(); !absl::IsResourceExhausted(status))
+    WS_RETURN_IF_ERROR(status);
   invocation.json ? PrintJson({{"serving", true}}) : fmt::print("serving\n");
   return absl::OkStatus();
 }

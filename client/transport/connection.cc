@@ -29,6 +29,11 @@ Clock::time_point After(std::chrono::duration<double> wait) {
   return Clock::now() + std::chrono::duration_cast<Clock::duration>(std::min(wait, kCentury));
 }
 
+// The replica itself has answered.
+bool IsFromTheBucket(const absl::Status& status) {
+  return MessageOf(status).find("the object store cannot") != std::string::npos;
+}
+
 // If the call itself has ended early, its status will say why.
 absl::Status SendUnlessOver(const Request& request, ClientStream& stream) {
   const absl::Status status = request.SendTo(stream);
@@ -160,20 +165,21 @@ absl::StatusOr<OpenCall> Connection::Begin(const std::string& method, const Requ
 
 absl::Status Connection::TryEach(const Interrupted& interrupted, const std::string& group,
                                  Try try_once) {
-  const std::vector<size_t> order = replicas_->OrderFor(group);
+  std::vector<size_t> lost;
   absl::Status status;
-  for (auto next = order.begin(); next != order.end(); ++next) {
+  for (const size_t next : replicas_->OrderFor(group)) {
     // When a group's own replica is back, some ranks will be waiting there.
     bool moves_back = false;
-    status = try_once((*replicas_)[*next], [&] {
+    status = try_once((*replicas_)[next], [&] {
       if (interrupted && interrupted()) return true;
-      return moves_back = !group.empty() && std::any_of(order.begin(), next, [&](size_t index) {
+      return moves_back = std::ranges::any_of(lost, [&](size_t index) {
                return (*replicas_)[index].WaitUntilConnected(std::chrono::milliseconds(10));
              });
     });
     if (moves_back && absl::IsCancelled(status)) return absl::UnavailableError(kMustGiveWay);
     if (!absl::IsUnavailable(status) || status.message() == kMustGiveWay) break;
-    replicas_->NoteUnavailable(*next);
+    replicas_->NoteUnavailable(next);
+    if (!group.empty() && !IsFromTheBucket(status)) lost.push_back(next);
   }
   return status;
 }
@@ -194,7 +200,7 @@ absl::Status Connection::Retry(const Interrupted& interrupted, const std::string
     }
     if (!give_up) give_up = After(options_.reconnect_for);
     if (!has_answered_ || Clock::now() >= *give_up) {
-      if (MessageOf(status).find("the object store cannot") != std::string::npos) return status;
+      if (IsFromTheBucket(status)) return status;
       return Unavailable(
           "cannot reach a server at {}; is `warmstore serve` running there, {}? ({})",
           Quoted(address()),

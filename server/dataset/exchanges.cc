@@ -15,6 +15,7 @@ using pipeline::Reduction;
 using pipeline::Refuse;
 
 constexpr std::chrono::minutes kKeptFor(10);
+constexpr size_t kBytesOfAPart = 512;
 
 // All that the ranks must agree in.
 std::string Signature(const v1::ExchangeRequest& request) {
@@ -93,8 +94,36 @@ void Exchanges::Round::Add(const v1::ExchangeRequest& request) {
 
 void Exchanges::Round::End(absl::StatusOr<v1::ExchangeResponse> result) {
   outcome = std::move(result);
-  for (auto& [rank, part] : parts) part.clear_tensors();
+  for (auto& [rank, part] : parts)
+    google::protobuf::RepeatedPtrField<v1::SmallTensor>().Swap(part.mutable_tensors());
   ended.notify_all();
+}
+
+size_t Exchanges::Round::CountBytes() const {
+  size_t bytes = outcome && outcome->ok() ? (*outcome)->ByteSizeLong() : 0;
+  for (const auto& [rank, part] : parts) bytes += kBytesOfAPart + part.ByteSizeLong();
+  return bytes;
+}
+
+absl::Status Exchanges::MakeRoom(size_t bytes) {
+  const auto recount = [&] {
+    bytes_ = 0;
+    for (const auto& [key, round] : rounds_) bytes_ += round->CountBytes();
+    return bytes_;
+  };
+  if (bytes_ + bytes > max_bytes_ && recount() + bytes > max_bytes_ / 2) {
+    std::erase_if(rounds_, [](const auto& entry) {
+      return entry.second.use_count() == 1 && entry.second->outcome;
+    });
+    recount();
+  }
+  if (bytes_ + bytes > max_bytes_) {
+    return ResourceExhausted(
+        "exchanges under way hold {} bytes, and may hold {}; raise the server's --memory-limit",
+        bytes_, max_bytes_);
+  }
+  bytes_ += bytes;
+  return absl::OkStatus();
 }
 
 absl::StatusOr<v1::ExchangeResponse> Exchanges::Exchange(
@@ -107,6 +136,7 @@ absl::StatusOr<v1::ExchangeResponse> Exchanges::Exchange(
     return *alone.outcome;
   }
   std::unique_lock lock(mutex_);
+  WS_RETURN_IF_ERROR(MakeRoom(kBytesOfAPart + request.ByteSizeLong()));
   std::shared_ptr<Round>& entry = rounds_[{member.group(), member.ordinal(), request.round()}];
   // A round that this rank has finished under another id was an earlier launch's.
   if (!entry || (entry->outcome && entry->parts.contains(member.rank()) &&

@@ -46,6 +46,7 @@ absl::Status Iteration::Take(v1::IterateRequest& part, std::span<const Bytes> pa
   for (const Bytes piece : payload) constants_->Append(piece);
   part.clear_pipeline();
   part.clear_states();
+  part.DiscardUnknownFields();
   request_.MergeFrom(part);
   if (graph_.size() > kMaxGraphBytes || request_.state_sizes_size() > kMaxWorldSize) {
     return InvalidArgument("the pipeline is over the limit of 256 MiB, or has too many states");

@@ -13,6 +13,7 @@ namespace warmstore {
 struct DatasetLimits {
   size_t iterator_bytes;
   size_t offsets_bytes;  // For the cache of where files' records start.
+  size_t exchange_bytes;
   double idle_seconds;
   double snapshot_spacing;
 };
@@ -23,8 +24,8 @@ struct Datasets {
       : store(own_store),
         limits(own_limits),
         environment(store, root, limits.offsets_bytes),
-        groups(limits.iterator_bytes / 4, limits.idle_seconds,
-               store.backend().bucket() != nullptr) {}
+        groups(limits.iterator_bytes / 4, limits.idle_seconds, store.backend().bucket() != nullptr),
+        exchanges(limits.exchange_bytes) {}
 
   Store& store;
   const DatasetLimits limits;

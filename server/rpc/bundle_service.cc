@@ -73,10 +73,14 @@ absl::Status Show(ServerState& state, Call& call) {
 absl::Status Read(ServerState& state, Call& call) {
   v1::ReadRequest request;
   Buffer rows;
+  MemoryCharge selections;
   WS_RETURN_IF_ERROR(call.ForEachRequest<v1::ReadRequest>([&](v1::ReadRequest& part, auto) {
     rows.Append(AsBytes(part.rows()));
     part.clear_rows();
     request.MergeFrom(part);
+    // A small read never waits.
+    if (selections.bytes() > 0 || request.ByteSizeLong() > kMessageBytes / 4)
+      selections.Set(selections.bytes() + part.SpaceUsedLong());
     return absl::OkStatus();
   }));
   if (request.gather() ? request.selections_size() != 1 || request.selections(0).has_box()

@@ -47,19 +47,6 @@ absl::Status TryToBind(const addrinfo& candidate, const std::string& address) {
   return errno == EADDRINUSE ? InUse(address) : SystemError("listen on", address);
 }
 
-using Candidates = std::unique_ptr<addrinfo, decltype(&freeaddrinfo)>;
-
-absl::StatusOr<Candidates> Resolve(const std::string& address) {
-  WS_ASSIGN_OR_RETURN(const HostAndPort place, HostAndPort::Parse(address));
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (const int error =
-          getaddrinfo(place.host.c_str(), std::to_string(place.port).c_str(), &hints, &found)) {
-    return InvalidArgument("cannot listen on {}: {}", Quoted(address), gai_strerror(error));
-  }
-  return Candidates(found, freeaddrinfo);
-}
-
 bool IsLoopback(const sockaddr* address) {
   if (address->sa_family == AF_INET6)
     return IN6_IS_ADDR_LOOPBACK(&reinterpret_cast<const sockaddr_in6*>(address)->sin6_addr);
@@ -80,6 +67,17 @@ absl::StatusOr<HostAndPort> HostAndPort::Parse(const std::string& address) {
   std::string host = address.substr(0, colon);
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
   return HostAndPort{host, static_cast<int>(port)};
+}
+
+absl::StatusOr<Candidates> Resolve(const std::string& address) {
+  WS_ASSIGN_OR_RETURN(const HostAndPort place, HostAndPort::Parse(address));
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (const int error =
+          getaddrinfo(place.host.c_str(), std::to_string(place.port).c_str(), &hints, &found)) {
+    return InvalidArgument("cannot listen on {}: {}", Quoted(address), gai_strerror(error));
+  }
+  return Candidates(found, freeaddrinfo);
 }
 
 absl::StatusOr<bool> IsLocal(const std::string& address) {

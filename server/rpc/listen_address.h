@@ -1,6 +1,9 @@
 // The addresses that a server listens on: HOST:PORT or unix:PATH.
 #pragma once
 
+#include <netdb.h>
+
+#include <memory>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -23,5 +26,9 @@ absl::Status CheckAddressIsFree(const std::string& address);
 
 // Puts `port` in place of the address's own, if it has one.
 std::string WithPort(const std::string& address, int port);
+
+// The socket addresses that HOST:PORT stands for.
+using Candidates = std::unique_ptr<addrinfo, decltype(&freeaddrinfo)>;
+absl::StatusOr<Candidates> Resolve(const std::string& address);
 
 }  // namespace warmstore

@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include "server/remap/matrix_remapping.h"
 #include "server/remap/vocab_remapping.h"
 #include "server/remap/vocabulary_input.h"
@@ -30,6 +32,7 @@ absl::Status RemapVocabulary(ServerState& state, Call& call) {
     old_input.Add(part.old_vocab());
     part.clear_new_vocab();
     part.clear_old_vocab();
+    part.DiscardUnknownFields();
     options.MergeFrom(part);
     return absl::OkStatus();
   }));
@@ -52,9 +55,17 @@ absl::Status RemapMatrix(ServerState& state, Call& call) {
     rows.Append(AsBytes(part.row_remapping()));
     columns.Append(AsBytes(part.col_remapping()));
     WS_RETURN_IF_ERROR(values.Append(AsBytes(part.initializing_values())));
+    if (std::error_code ignored;
+        values.size() > kMessageBytes &&
+        values.size() >
+            std::filesystem::space(state.store.folder().ScratchFolder(), ignored).available) {
+      return ResourceExhausted(
+          "initializing_values take over half of the room on the server's disk");
+    }
     part.clear_row_remapping();
     part.clear_col_remapping();
     part.clear_initializing_values();
+    part.DiscardUnknownFields();
     options.MergeFrom(part);
     return absl::OkStatus();
   }));

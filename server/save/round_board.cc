@@ -64,10 +64,36 @@ absl::StatusOr<std::optional<int64_t>> RoundBoard::FindDecisionTime() const {
   return decided_at;
 }
 
-absl::StatusOr<RoundBoard> RoundBoard::Claim(Bucket& bucket, const v1::SaveRequest& first,
-                                             double timeout_seconds) {
+// Or the parts of ranks that have died would complete a later save.
+absl::Status RoundBoard::FailIfAbandoned() const {
+  WS_RETURN_IF_ERROR(bucket_->Put(prefix_ + "probe", {}));
+  int64_t now = 0;
+  int64_t newest = 0;
+  int present = 0;
+  bool is_decided = false;
+  WS_RETURN_IF_ERROR(bucket_->List(prefix_, "", [&](const ObjectInfo& object) {
+    const std::string name = object.key.substr(prefix_.size());
+    int64_t& time = name == "probe" ? now : newest;
+    time = std::max(time, object.modified_micros);
+    present +=
+        static_cast<int>(name.starts_with("seat.")) - static_cast<int>(name.starts_with("left."));
+    is_decided |= name == "verdict";
+    return true;
+  }));
+  const bool is_silent = std::chrono::microseconds(now - newest) > 4 * kAliveInterval;
+  if (is_decided || newest == 0 || (present > 0 && !is_silent)) return absl::OkStatus();
+  stored::Verdict failure = VerdictOf(absl::AbortedError("every rank that had joined has gone"));
+  failure.set_is_late(true);
+  return Decide(failure).status();
+}
+
+absl::StatusOr<RoundBoard> RoundBoard::Claim(
+    Bucket& bucket, const v1::SaveRequest& first,
+    absl::FunctionRef<bool(const RoundBoard&)> is_watched) {
+  const double timeout_seconds = TimeoutSecondsOf(first.writer());
   for (int number = 0;; ++number) {
     const RoundBoard board(bucket, first, number);
+    if (!is_watched(board)) WS_RETURN_IF_ERROR(board.FailIfAbandoned());
     WS_ASSIGN_OR_RETURN(const std::optional<int64_t> decided_at, board.FindDecisionTime());
     stored::Verdict verdict;
     if (decided_at) {
@@ -107,8 +133,10 @@ absl::StatusOr<RoundBoard::Sight> RoundBoard::Look() const {
   Sight sight;
   WS_RETURN_IF_ERROR(bucket_->List(prefix_, "", [&](const ObjectInfo& object) {
     const std::string name = object.key.substr(prefix_.size());
-    if (int rank = 0; absl::SimpleAtoi(name.substr(name.find('.') + 1), &rank))
-      (name == SeatName(rank) ? sight.seated : sight.finished).insert(rank);
+    if (int rank = 0; absl::SimpleAtoi(name.substr(name.find('.') + 1), &rank)) {
+      if (name == SeatName(rank)) sight.seated.insert(rank);
+      if (name == PartName(rank)) sight.finished.insert(rank);
+    }
     if (name == "beat") sight.beat = object.etag;
     sight.has_verdict |= name == "verdict";
     sight.has_outcome |= name == "outcome";
@@ -119,6 +147,13 @@ absl::StatusOr<RoundBoard::Sight> RoundBoard::Look() const {
 
 absl::Status RoundBoard::Beat() const {
   return bucket_->Put(prefix_ + "beat", AsBytes(RandomId()));
+}
+
+absl::Status RoundBoard::StayAlive() const { return bucket_->Put(prefix_ + "alive", {}); }
+
+absl::Status RoundBoard::SetHasLeft(int rank, bool has_left) const {
+  const std::string key = fmt::format("{}left.{}", prefix_, rank);
+  return has_left ? bucket_->Put(key, {}) : bucket_->Delete(key);
 }
 
 absl::StatusOr<v1::SaveRequest> RoundBoard::ReadSeat(int rank) const {

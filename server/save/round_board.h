@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <set>
 
@@ -15,6 +16,9 @@ absl::Status StatusOf(const stored::Verdict& verdict);
 //   seat.RANK  its first request, put only once
 //   part.RANK  what it has sent, once that is durable
 //   beat       changes whenever any rank has sent something
+//   left.RANK  it has finished, but no call of its own is waiting
+//   alive      put now and then by each replica that has a rank
+//   probe      put to read the service's clock
 //   verdict    put only once: the first failure, or that a replica is committing
 //   outcome    how that commit went
 // Thread-safe.
@@ -33,7 +37,7 @@ class RoundBoard {
   // Takes the rank's seat in the first try that is for it. If that has failed, the rank has
   // thereby seen it.
   static absl::StatusOr<RoundBoard> Claim(Bucket& bucket, const v1::SaveRequest& first,
-                                          double timeout_seconds);
+                                          absl::FunctionRef<bool(const RoundBoard&)> is_watched);
   // The try in which the stream with this version_id had a seat.
   static absl::StatusOr<std::optional<RoundBoard>> Find(Bucket& bucket,
                                                         const v1::SaveRequest& first);
@@ -42,6 +46,9 @@ class RoundBoard {
 
   absl::StatusOr<Sight> Look() const;
   absl::Status Beat() const;
+  static constexpr std::chrono::seconds kAliveInterval{10};
+  absl::Status StayAlive() const;
+  absl::Status SetHasLeft(int rank, bool has_left) const;
 
   absl::StatusOr<v1::SaveRequest> ReadSeat(int rank) const;
   absl::Status PutPart(int rank, const stored::Part& part) const;
@@ -61,6 +68,7 @@ class RoundBoard {
   absl::StatusOr<Record> Read(const std::string& name) const;
   template <typename Record>
   absl::StatusOr<Record> PutOnce(const std::string& name, const Record& record) const;
+  absl::Status FailIfAbandoned() const;
   // When the verdict was put, if it has been.
   absl::StatusOr<std::optional<int64_t>> FindDecisionTime() const;
 

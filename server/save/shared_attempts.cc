@@ -9,7 +9,12 @@ class SharedAttempts::Part final : public RankSave {
   explicit Part(SharedAttempts& attempts) : attempts_(attempts), store_(attempts.store_) {}
 
   ~Part() override {
-    if (round_ && !has_finished_) round_->Fail(WentAway(rank()));
+    if (!round_) return;
+    if (!has_finished_) {
+      round_->Fail(WentAway(rank()));
+    } else if (!round_->HasEnded()) {
+      round_->board().SetHasLeft(rank(), true).IgnoreError();
+    }
   }
 
   absl::Status Take(const v1::SaveRequest& request, std::span<const Bytes> payload) override {
@@ -54,7 +59,8 @@ class SharedAttempts::Part final : public RankSave {
     WS_RETURN_IF_ERROR(CheckStepIsFree(store_, *first_));
     WS_ASSIGN_OR_RETURN(
         const RoundBoard board,
-        RoundBoard::Claim(*store_.backend().bucket(), *first_, TimeoutSecondsOf(first_->writer())));
+        RoundBoard::Claim(*store_.backend().bucket(), *first_,
+                          [&](const RoundBoard& known) { return attempts_.IsWatching(known); }));
     round_ = attempts_.RoundAt(board, *first_);
     WS_RETURN_IF_ERROR(FailAllUnless(round_->Join(*first_)));
     draft_ = std::make_unique<Draft>(
@@ -69,7 +75,8 @@ class SharedAttempts::Part final : public RankSave {
     if (!board) return absl::OkStatus();
     WS_ASSIGN_OR_RETURN(const RoundBoard::Sight sight, board->Look());
     round_ = attempts_.RoundAt(*board, *first_);
-    if (!sight.finished.contains(rank())) round_->Fail(WentAway(rank()));
+    if (sight.finished.contains(rank())) return round_->Adopt(rank());
+    round_->Fail(WentAway(rank()));
     return absl::OkStatus();
   }
 
@@ -82,6 +89,12 @@ class SharedAttempts::Part final : public RankSave {
 };
 
 std::unique_ptr<RankSave> SharedAttempts::NewPart() { return std::make_unique<Part>(*this); }
+
+bool SharedAttempts::IsWatching(const RoundBoard& board) {
+  const std::lock_guard lock(mutex_);
+  const auto round = rounds_.find(board.name());
+  return round != rounds_.end() && !round->second.expired();
+}
 
 std::shared_ptr<SharedRound> SharedAttempts::RoundAt(const RoundBoard& board,
                                                      const v1::SaveRequest& first) {

@@ -22,6 +22,7 @@ class SharedAttempts {
  private:
   class Part;
 
+  bool IsWatching(const RoundBoard& board);
   std::shared_ptr<SharedRound> RoundAt(const RoundBoard& board, const v1::SaveRequest& first);
 
   Store& store_;

@@ -4,6 +4,7 @@
 #include "server/save/part_codec.h"
 #include "server/save/rank_save.h"
 #include "server/save/saving.h"
+#include "storage/manifest.h"
 #include "tensor/random_id.h"
 
 namespace warmstore {
@@ -11,7 +12,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// After this, another replica commits too. They use one id, so that is harmless.
+// After this, another replica commits too, under the same id.
 constexpr auto kPatienceWithCommitter = 10s;
 
 }  // namespace
@@ -64,6 +65,30 @@ absl::Status SharedRound::Finish(const v1::SaveRequest& first, std::unique_ptr<D
   return board_.PutPart(first.writer().rank(), part);
 }
 
+absl::Status SharedRound::Adopt(int rank) {
+  WS_RETURN_IF_ERROR(board_.SetHasLeft(rank, false));
+  WS_ASSIGN_OR_RETURN(const stored::Part part, board_.ReadPart(rank));
+  stored::Manifest sent;
+  *sent.mutable_tensors() = part.tensors();
+  for (const stored::Part::RowUpdate& update : part.row_updates()) {
+    if (update.has_patch()) *sent.add_tensors()->add_patches() = update.patch();
+  }
+  std::vector<std::string> file_ids;
+  for (const auto& [id, extents] : DataFilesOf(sent)) file_ids.push_back(id);
+  Pin pin = store_.backend().Keep(std::move(file_ids));
+  // If the base has gone, another replica may still have it.
+  absl::StatusOr<std::unique_ptr<VersionReader>> base = OpenBase(store_, part.first());
+  const std::lock_guard lock(mutex_);
+  adopted_.push_back(std::move(pin));
+  if (base.ok() && !base_) base_ = *std::move(base);
+  return absl::OkStatus();
+}
+
+bool SharedRound::HasEnded() {
+  const std::lock_guard lock(mutex_);
+  return outcome_.has_value();
+}
+
 void SharedRound::Fail(const absl::Status& cause, bool is_late) {
   if (const std::lock_guard lock(mutex_); outcome_ && !absl::IsUnavailable(StatusOf(*outcome_)))
     return;
@@ -113,7 +138,7 @@ void SharedRound::Watch(const std::stop_token& stop) {
       status = ResourceExhausted("the server is out of memory");
     }
     // The ranks then ask again, here or elsewhere, and a new watcher takes over.
-    if (!status.ok()) End(VerdictOf(status));
+    if (!status.ok()) End(VerdictOf(absl::UnavailableError(status.message())));
     lock.lock();
     changed_.wait_for(lock, stop, waiting_ > 0 ? pause : 500ms,
                       [&] { return should_look_ || outcome_; });
@@ -131,6 +156,10 @@ absl::Status SharedRound::LookAndAct() {
   if (beats) {
     last_beat_ = Clock::now();
     WS_RETURN_IF_ERROR(board_.Beat());
+  }
+  if (Clock::now() - last_alive_ > RoundBoard::kAliveInterval) {
+    last_alive_ = Clock::now();
+    WS_RETURN_IF_ERROR(board_.StayAlive());
   }
   WS_ASSIGN_OR_RETURN(RoundBoard::Sight sight, board_.Look());
   if (sight != sight_) last_change_ = Clock::now();
@@ -159,9 +188,16 @@ absl::Status SharedRound::CommitUnlessAnotherDoes() {
     WS_ASSIGN_OR_RETURN(const stored::Verdict verdict, board_.Decide(ours));
     if (verdict.nonce() != ours.nonce()) return absl::OkStatus();
   }
-  const absl::StatusOr<v1::VersionInfo> version = Commit();
+  WS_ASSIGN_OR_RETURN(const v1::SaveRequest first, board_.ReadSeat(*sight_.finished.begin()));
+  // An outcome is posted before any rank hears it, and so before any deletes the version.
+  const Pin once = store_.backend().PublishOnce(first.version_id());
+  if (sight_.has_verdict && board_.ReadOutcome().ok()) return absl::OkStatus();
+  absl::StatusOr<v1::VersionInfo> version = Commit();
   // Its entry may yet reach the log, so this is no outcome.
   if (absl::IsUnavailable(version.status())) return version.status();
+  if (!version.ok()) {
+    if (auto theirs = FindSavedBy(store_, first); theirs.ok()) version = std::move(theirs);
+  }
   stored::Verdict outcome = VerdictOf(version.status());
   if (version.ok()) *outcome.mutable_version() = *version;
   const absl::StatusOr<stored::Verdict> posted = board_.PutOutcome(outcome);

@@ -29,9 +29,12 @@ class SharedRound {
   absl::Status NoteActivity();
   // Posts a closed draft, whose data is durable. Its files stay for as long as the round.
   absl::Status Finish(const v1::SaveRequest& first, std::unique_ptr<Draft> draft);
+  // For a rank that had finished on another replica: holds on to its data and its base.
+  absl::Status Adopt(int rank);
   // Does nothing once the commit has begun.
   void Fail(const absl::Status& cause, bool is_late = false);
 
+  bool HasEnded();
   // Its watcher has then ended, without learning the outcome.
   bool HasLostTheBucket();
 
@@ -56,12 +59,14 @@ class SharedRound {
   RoundBoard::Sight sight_;
   Clock::time_point last_change_ = Clock::now();
   Clock::time_point last_beat_;
+  Clock::time_point last_alive_ = Clock::now();
 
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::unique_ptr<VersionReader> base_;
   absl::flat_hash_set<SliceKey> slices_;
   std::vector<std::unique_ptr<Upload>> uploads_;
+  std::vector<Pin> adopted_;
   bool has_activity_ = false;
   bool should_look_ = true;
   int waiting_ = 0;

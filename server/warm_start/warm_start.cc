@@ -308,6 +308,7 @@ absl::Status WarmStartInput::Add(v1::WarmStartRequest& part) {
   part.clear_remap();
   part.clear_new_vocab();
   part.clear_old_vocab();
+  part.DiscardUnknownFields();
   options.MergeFrom(part);
   return absl::OkStatus();
 }

@@ -6,7 +6,6 @@
 
 #include "proto/conversions.h"
 #include "storage/manifest.h"
-#include "storage/objects/object_writer.h"
 #include "storage/sealed_record.h"
 #include "tensor/errors.h"
 #include "tensor/random_id.h"
@@ -20,6 +19,20 @@ absl::Status Collected(const std::string& key) {
       key));
 }
 
+absl::Status Check(const Premises& premises, const LogState& state,
+                   const v1::VersionInfo& version) {
+  for (const std::string& id : {premises.listed_id, premises.moved_id}) {
+    if (id.empty() || state.Find(id) != nullptr) continue;
+    return absl::AbortedError(fmt::format("another replica has changed {} meanwhile; try again",
+                                          Ref{version.name()}.home()));
+  }
+  if (premises.is_unpinned &&
+      std::ranges::count(state.PolicyOf(version.name()).pinned_version_ids(), version.id()) > 0) {
+    return FailedPrecondition("{} has just been pinned", RefOf(version));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 BucketBackend::BucketBackend(std::unique_ptr<Bucket> bucket, std::unique_ptr<Catalog> catalog,
@@ -28,7 +41,7 @@ BucketBackend::BucketBackend(std::unique_ptr<Bucket> bucket, std::unique_ptr<Cat
       catalog_(std::move(catalog)),
       cache_(folder, options.cache_bytes),
       downloads_(*bucket_, cache_, options.most_transfers),
-      upload_slots_(static_cast<ptrdiff_t>(options.most_transfers)),
+      upload_slots_(options.most_transfers),
       log_(*bucket_, [this](const stored::LogEntry& entry) { return Follow(entry); }),
       collector_(*bucket_, log_, duration_cast<std::chrono::microseconds>(options.grace)) {}
 
@@ -47,10 +60,27 @@ absl::StatusOr<std::unique_ptr<Store>> BucketBackend::OpenStore(const std::strin
 
 absl::Status BucketBackend::Follow(const stored::LogEntry& entry) {
   collector_.NoteCondemned(entry);
-  if (entry.has_publish()) return catalog_->Announce(entry.publish().version());
+  if (entry.has_publish()) {
+    const v1::VersionInfo& version = entry.publish().version();
+    WS_RETURN_IF_ERROR(catalog_->Announce(version));
+    for (auto& [id, is_published] : publishing_) is_published |= id == version.id();
+    last_commit_time_ = std::max(last_commit_time_, version.commit_time_micros());
+  }
   if (entry.remove().empty()) return absl::OkStatus();
   WS_ASSIGN_OR_RETURN(const auto record, catalog_->View().FindVersionById(entry.remove()));
   return record ? catalog_->Remove(*record) : absl::OkStatus();
+}
+
+Pin BucketBackend::PublishOnce(const std::string& version_id) {
+  const auto place = log_.WithState(
+      [&](const LogState&) { return publishing_.emplace(publishing_.end(), version_id, false); });
+  return Pin([this, place] { log_.WithState([&](const LogState&) { publishing_.erase(place); }); });
+}
+
+// Retention goes by these times, so a clock that lags must not make a new version look old.
+int64_t BucketBackend::NextCommitTime() {
+  return log_.WithState(
+      [&](const LogState&) { return std::max(NowMicros(), last_commit_time_ + 1); });
 }
 
 absl::StatusOr<std::unique_ptr<File>> BucketBackend::OpenData(const std::string& file_id) {
@@ -121,14 +151,17 @@ absl::Status BucketBackend::AddToCatalog(const stored::Manifest& manifest,
   });
 }
 
-absl::Status BucketBackend::Publish(const stored::Manifest& manifest) { return List(manifest, ""); }
+absl::Status BucketBackend::Publish(const stored::Manifest& manifest, const Premises& premises) {
+  return List(manifest, "", premises);
+}
 
 absl::Status BucketBackend::RewriteManifest(const stored::Manifest& manifest) {
   WS_ASSIGN_OR_RETURN(const stored::Listing listing, ListingOf(manifest.version()));
   return List(manifest, listing.manifest_id());
 }
 
-absl::Status BucketBackend::List(const stored::Manifest& manifest, const std::string& replaced_id) {
+absl::Status BucketBackend::List(const stored::Manifest& manifest, const std::string& replaced_id,
+                                 const Premises& premises) {
   stored::Listing listing;
   *listing.mutable_version() = manifest.version();
   listing.set_manifest_id(RandomId());
@@ -150,6 +183,13 @@ absl::Status BucketBackend::List(const stored::Manifest& manifest, const std::st
                             : listed == nullptr || listed->manifest_id() != replaced_id) {
       return Outrun();
     }
+    WS_RETURN_IF_ERROR(Check(premises, state, manifest.version()));
+    if (listed == nullptr &&
+        std::ranges::count(publishing_, std::pair(manifest.version().id(), true)) > 0) {
+      return Unavailable("another replica has saved {}, and it has been deleted since",
+                         RefOf(manifest.version()));
+    }
+    entry.set_remove(premises.moved_id);
     for (const std::string& key : keys) {
       if (collector_.IsLost(key)) return Collected(key);
     }
@@ -162,15 +202,12 @@ absl::Status BucketBackend::List(const stored::Manifest& manifest, const std::st
   return absl::OkStatus();
 }
 
-absl::Status BucketBackend::Remove(const stored::VersionRecord& record, IfPinned if_pinned) {
+absl::Status BucketBackend::Remove(const stored::VersionRecord& record, const Premises& premises) {
   const v1::VersionInfo& version = record.version();
   return log_.Append([&](const LogState& state, stored::LogEntry& entry) {
     const stored::Listing* listed = state.Find(version.id());
     if (listed == nullptr) return absl::OkStatus();
-    if (if_pinned == IfPinned::kRefuse &&
-        std::ranges::count(state.PolicyOf(version.name()).pinned_version_ids(), version.id()) > 0) {
-      return FailedPrecondition("{} has just been pinned", RefOf(version));
-    }
+    WS_RETURN_IF_ERROR(Check(premises, state, version));
     maybe_sparse_.insert(listed->file_ids().begin(), listed->file_ids().end());
     entry.set_remove(version.id());
     entry.set_held_until(collector_.HeldUntil());

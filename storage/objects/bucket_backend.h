@@ -4,11 +4,12 @@
 #pragma once
 
 #include <array>
-#include <semaphore>
+#include <list>
 #include <set>
 
 #include "storage/objects/bucket_collector.h"
 #include "storage/objects/downloads.h"
+#include "storage/objects/object_writer.h"
 #include "storage/store.h"
 
 namespace warmstore {
@@ -41,8 +42,10 @@ class BucketBackend final : public Backend {
 
   absl::Status Index(const v1::VersionInfo& version) override;
   absl::StatusOr<stored::Manifest> ReadManifest(const v1::VersionInfo& version) override;
-  absl::Status Publish(const stored::Manifest& manifest) override;
-  absl::Status Remove(const stored::VersionRecord& record, IfPinned if_pinned) override;
+  Pin PublishOnce(const std::string& version_id) override;
+  int64_t NextCommitTime() override;
+  absl::Status Publish(const stored::Manifest& manifest, const Premises& premises) override;
+  absl::Status Remove(const stored::VersionRecord& record, const Premises& premises) override;
   absl::Status Release(const stored::VersionRecord&) override { return absl::OkStatus(); }
 
   absl::StatusOr<stored::Policy> ReadPolicy(const std::string& bundle) override;
@@ -66,7 +69,8 @@ class BucketBackend final : public Backend {
   absl::StatusOr<stored::Manifest> ReadManifest(const stored::Listing& listing);
   absl::Status AddToCatalog(const stored::Manifest& manifest, const std::string& manifest_id);
   // As a new version if `replaced_id` is empty, or else in place of that manifest.
-  absl::Status List(const stored::Manifest& manifest, const std::string& replaced_id);
+  absl::Status List(const stored::Manifest& manifest, const std::string& replaced_id,
+                    const Premises& premises = {});
   absl::Status CompactFiles(const std::set<std::string>& file_ids, double dead_fraction,
                             Proceed proceed);
 
@@ -74,13 +78,16 @@ class BucketBackend final : public Backend {
   const std::unique_ptr<Catalog> catalog_;
   ObjectCache cache_;
   Downloads downloads_;
-  std::counting_semaphore<> upload_slots_;
+  Slots upload_slots_;
   ObjectLog log_;
   BucketCollector collector_;
 
   // So that ranks which ask for a version together fetch its manifest once.
   std::array<std::mutex, 16> index_mutexes_;
-  std::set<std::string> maybe_sparse_;  // Under the log's lock.
+  // All under the log's lock.
+  std::set<std::string> maybe_sparse_;
+  std::list<std::pair<std::string, bool>> publishing_;  // Ids, and whether the log has had them.
+  int64_t last_commit_time_ = 0;
 };
 
 }  // namespace warmstore

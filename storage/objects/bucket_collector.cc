@@ -49,14 +49,17 @@ bool BucketCollector::IsLost(const std::string& key) {
 }
 
 absl::Status BucketCollector::Tend() {
-  WS_RETURN_IF_ERROR(log_.CheckpointIfDue());
-  if (Clock::now() < next_tending_) return absl::OkStatus();
-  WS_RETURN_IF_ERROR(log_.CatchUp());
-  WS_RETURN_IF_ERROR(RenewHolds());
-  next_tending_ = Clock::now() + std::min<Clock::duration>(grace_ / 16, 1min);
-  if (Clock::now() < next_sweep_) return DeleteExpired().status();
-  next_sweep_ = Clock::now() + grace_;
-  return Collect().status();
+  absl::Status status;
+  if (Clock::now() >= next_tending_) {
+    WS_RETURN_IF_ERROR(log_.CatchUp());
+    WS_RETURN_IF_ERROR(RenewHolds());
+    next_tending_ = Clock::now() + std::min<Clock::duration>(grace_ / 16, 1min);
+    const bool sweeps = Clock::now() >= next_sweep_;
+    if (sweeps) next_sweep_ = Clock::now() + grace_;
+    status = sweeps ? Collect().status() : DeleteExpired().status();
+  }
+  status.Update(log_.CheckpointIfDue());
+  return status;
 }
 
 absl::StatusOr<uint64_t> BucketCollector::Collect() {
@@ -151,7 +154,8 @@ absl::Status BucketCollector::DeleteOldRounds() {
     return true;
   }));
   std::erase_if(old, [&](const std::string& key) { return recent.contains(folder_of(key)); });
-  return InParallel(old.size(), [&](size_t i) { return bucket_.Delete(old[i]); });
+  return InParallel(std::min<size_t>(old.size(), 10 * kMostDeletedAtOnce),
+                    [&](size_t i) { return bucket_.Delete(old[i]); });
 }
 
 }  // namespace warmstore

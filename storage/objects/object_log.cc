@@ -74,15 +74,13 @@ absl::Status ObjectLog::LoadCheckpoint() {
 }
 
 absl::Status ObjectLog::CheckpointIfDue() {
-  if (!is_checkpoint_due_) return absl::OkStatus();
+  if (!is_checkpoint_due_.exchange(false)) return absl::OkStatus();
   const stored::LogCheckpoint checkpoint = WithState([&](const LogState& state) {
     stored::LogCheckpoint taken = state.ToCheckpoint();
     taken.set_num_entries(num_entries_);
     return taken;
   });
-  WS_RETURN_IF_ERROR(bucket_.Put(kCheckpointKey, AsBytes(Seal(kCheckpointMagic, checkpoint))));
-  is_checkpoint_due_ = false;
-  return absl::OkStatus();
+  return bucket_.Put(kCheckpointKey, AsBytes(Seal(kCheckpointMagic, checkpoint)));
 }
 
 // Callers that wait share the next one to begin.

@@ -47,9 +47,9 @@ absl::Status ObjectWriter::SendPart() {
     WS_ASSIGN_OR_RETURN(upload_, bucket_.BeginUpload(key_));
   }
   WS_RETURN_IF_ERROR(AwaitParts(kMostInFlight - 1));
-  slots_.acquire();
+  slots_.Take();
   auto send = [this, number = num_parts() + 1, part = std::exchange(part_, {}),
-               slot = absl::Cleanup([this] { slots_.release(); })]() mutable {
+               slot = absl::Cleanup([this] { slots_.Give(); })]() mutable {
     const auto held = std::move(slot);
     const Buffer sent = std::move(part);
     return bucket_.PutPart(*upload_, number, AsBytes(sent));

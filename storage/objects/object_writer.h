@@ -1,9 +1,9 @@
 #pragma once
 
+#include <condition_variable>
 #include <deque>
 #include <future>
 #include <optional>
-#include <semaphore>
 
 #include "storage/file_system.h"
 #include "storage/objects/bucket.h"
@@ -11,11 +11,33 @@
 
 namespace warmstore {
 
+// A semaphore. That of GCC 12 can lose a wake-up.
+class Slots {
+ public:
+  explicit Slots(size_t count) : free_(count) {}
+
+  void Take() {
+    std::unique_lock lock(mutex_);
+    given_.wait(lock, [&] { return free_ > 0; });
+    --free_;
+  }
+  void Give() {
+    const std::lock_guard lock(mutex_);
+    ++free_;
+    given_.notify_one();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable given_;
+  size_t free_;
+};
+
 // Uploads an object in parts while it is written. Sync ends it, and only then does it exist.
 class ObjectWriter final : public File {
  public:
   // Writers share `slots`, which bounds the parts in flight, and so their memory.
-  ObjectWriter(Bucket& bucket, std::string key, std::counting_semaphore<>& slots)
+  ObjectWriter(Bucket& bucket, std::string key, Slots& slots)
       : bucket_(bucket), key_(std::move(key)), slots_(slots) {}
   ~ObjectWriter() override;
 
@@ -31,7 +53,7 @@ class ObjectWriter final : public File {
 
   Bucket& bucket_;
   const std::string key_;
-  std::counting_semaphore<>& slots_;
+  Slots& slots_;
   uint64_t size_ = 0;
   Buffer part_;
   std::optional<OpenUpload> upload_;

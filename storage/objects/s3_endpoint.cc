@@ -1,12 +1,15 @@
 #include "storage/objects/s3_endpoint.h"
 
 #include <curl/curl.h>
+#include <openssl/evp.h>
 
 #include <chrono>
+#include <optional>
 #include <pugixml.hpp>
 #include <thread>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
 #include "tensor/errors.h"
 #include "tensor/random_id.h"
@@ -29,6 +32,13 @@ std::string UrlEncoded(const std::string& text) {
   const std::unique_ptr<char, decltype(&curl_free)> encoded(
       curl_easy_escape(nullptr, text.c_str(), static_cast<int>(text.size())), curl_free);
   return encoded.get();
+}
+
+std::string Md5Of(Bytes bytes) {
+  std::string digest(16, '\0');
+  EVP_Digest(bytes.data(), bytes.size(), reinterpret_cast<uint8_t*>(digest.data()), nullptr,
+             EVP_md5(), nullptr);
+  return absl::Base64Escape(digest);
 }
 
 long HttpCodeOf(CURL* curl) {
@@ -84,7 +94,7 @@ absl::Status StatusOf(const S3Request& request, long http_code, const std::strin
   // 409 is a race between conditional writes that the service has not settled.
   const bool may_pass = http_code < 300 || http_code == 408 || http_code == 409 ||
                         http_code == 429 || (http_code >= 500 && http_code != 501) ||
-                        code == "RequestTimeout";
+                        code == "RequestTimeout" || code == "BadDigest" || code == "ExpiredToken";
   return may_pass ? Unavailable("{}", message) : FailedPrecondition("{}", message);
 }
 
@@ -150,6 +160,8 @@ absl::StatusOr<S3Reply> S3Endpoint::SendOnce(const S3Request& request) {
   const std::string_view method = request.method;
   if (method == "PUT" || method == "POST") {
     add_header("Content-Type: application/octet-stream");
+    // MD5 would halve the speed of parts, whose blocks have checksums of their own.
+    if (!request.query.contains("partNumber")) add_header("Content-MD5: " + Md5Of(request.body));
     set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
     set(CURLOPT_POSTFIELDS, request.body.empty() ? "" : AsText(request.body).data());
   }
@@ -167,7 +179,8 @@ absl::StatusOr<S3Reply> S3Endpoint::SendOnce(const S3Request& request) {
   set(CURLOPT_BUFFERSIZE, 256L << 10);
   set(CURLOPT_CONNECTTIMEOUT, 10L);
   set(CURLOPT_LOW_SPEED_LIMIT, 1L);
-  set(CURLOPT_LOW_SPEED_TIME, 20L);
+  // Completing an upload can take minutes, with only a space now and then.
+  set(CURLOPT_LOW_SPEED_TIME, method == "POST" && !request.body.empty() ? 900L : 20L);
   set(CURLOPT_NOPROGRESS, 0L);
   set(CURLOPT_XFERINFODATA, &is_stopped_);
   set(
@@ -193,12 +206,15 @@ absl::StatusOr<S3Reply> S3Endpoint::SendOnce(const S3Request& request) {
 }
 
 absl::StatusOr<S3Reply> S3Endpoint::Send(const S3Request& request) {
-  const auto give_up = std::chrono::steady_clock::now() + 30s;
+  std::optional<std::chrono::steady_clock::time_point> give_up;
   for (auto longest_pause = 20ms;; longest_pause = std::min(2 * longest_pause, 2000ms)) {
     absl::StatusOr<S3Reply> reply = SendOnce(request);
     if (reply.ok()) return reply;
-    if (!absl::IsUnavailable(reply.status()) || request.tries_once || is_stopped_ ||
-        std::chrono::steady_clock::now() > give_up) {
+    if (!give_up) give_up = std::chrono::steady_clock::now() + 30s;
+    // That will not pass, but the client may find a replica with newer keys.
+    const bool has_expired = MessageOf(reply.status()).find("ExpiredToken") != std::string::npos;
+    if (!absl::IsUnavailable(reply.status()) || has_expired || request.tries_once || is_stopped_ ||
+        std::chrono::steady_clock::now() > *give_up) {
       return Annotate(reply.status(),
                       fmt::format("the object store cannot {} {}", request.method,
                                   Quoted(fmt::format("s3://{}/{}", bucket_, request.key))));

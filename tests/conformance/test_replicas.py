@@ -1,5 +1,6 @@
 """Several replicas in front of one real bucket."""
 
+import contextlib
 import itertools
 import os
 import signal
@@ -15,7 +16,7 @@ import pytest
 import warmstore as ws
 from support.arrays import assert_same, assert_same_tensors, random_array
 from support.replica import connect
-from support.server import ROOT
+from support.server import ROOT, TOKEN
 from support.waiting import wait_until
 
 TABLE = np.arange(24, dtype=np.float32).reshape(6, 4)
@@ -272,3 +273,85 @@ def test_a_large_load_is_spread_over_the_replicas_and_fails_over(replica):
     assert all(s.bytes_read() - b > 200 << 20 for s, b in zip(replicas, before, strict=True))
     replicas[0].kill_and_wipe()
     assert_same_tensors(client.load("run"), state)
+
+
+def test_the_part_of_a_rank_that_has_died_completes_no_later_save(replica, objects, prefix):
+    server = replica()
+    script = f"""
+import numpy as np, warmstore as ws
+with ws.connect("{server.address}", token="{TOKEN}").writer("run", 1, 0, 2, "launch") as writer:
+    writer.put("w", np.array([1]), [0], [2])
+"""
+
+    def is_posted(name):
+        return lambda: any(name in posted.key for posted in objects.under(f"{prefix}/rounds/"))
+
+    with subprocess.Popen([sys.executable, "-c", script]) as dying:
+        wait_until(is_posted("part.0"))
+        dying.kill()
+    wait_until(is_posted("left.0"))
+    client = replica().connect()
+
+    def again(rank):
+        time.sleep(1 - rank)
+        with client.writer("run", 1, rank, 2, "launch") as writer:
+            writer.put("w", np.array([2]), [rank], [2])
+
+    assert in_parallel(again, 2) == [None, None]
+    assert client.load("run")["w"].tolist() == [2, 2]
+
+
+@contextlib.contextmanager
+def held_up(proxy, call, entries_first):
+    """Runs `call`, whose replica's next log entry after `entries_first` waits for the block."""
+    entries, is_waiting, may_go = itertools.count(), threading.Event(), threading.Event()
+
+    def hold(request, forward):
+        if request.command == "PUT" and "/log/" in request.path and next(entries) == entries_first:
+            is_waiting.set()
+            may_go.wait(60)
+        return forward()
+
+    proxy.handle = hold
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(call)
+        assert is_waiting.wait(30)
+        try:
+            yield running
+        finally:
+            may_go.set()
+
+
+def test_a_slow_rewind_brings_back_no_deleted_version(replica, proxy):
+    slow, other = replica(via=proxy.url).connect(), replica().connect()
+    for _ in range(3):
+        other.save("run", {"w": TABLE})
+    with held_up(proxy, lambda: slow.rewind("run@0"), 1) as rewind:
+        assert other.restore("run~1") == ["run@2"]
+        other.delete("run@1")
+    assert isinstance(rewind.exception(), ws.AbortedError)
+    assert [version.ref for version in slow.list()] == ["run@0", "run@2"]
+
+
+def test_slow_retention_spares_the_step_that_a_rewind_has_kept(replica, proxy):
+    slow, other = replica(via=proxy.url).connect(), replica().connect()
+    other.set_retention("run", keep_last=2)
+    for _ in range(2):
+        other.save("run", {"w": TABLE})
+    with held_up(proxy, lambda: slow.save("run", {"w": TABLE}), 1):
+        other.rewind("run@0")
+    assert other.latest("run") == "run@0"
+
+
+def test_a_slow_committer_does_not_repeat_a_commit_that_has_been_deleted(replica, proxy):
+    slow, taker = replica(via=proxy.url).connect(), replica()
+    other = taker.connect()
+    first, last = other.writer("run", 5, 0, 2, "launch"), slow.writer("run", 5, 1, 2, "launch")
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(first.commit)
+        wait_until(lambda: any("part.0" in o.key for o in taker.stored_files(["rounds"])))
+        taker.process.send_signal(signal.SIGSTOP)  # So that the slow one begins the commit.
+        with held_up(proxy, last.commit, 0) as late:
+            taker.process.send_signal(signal.SIGCONT)
+            other.delete(waiting.result())
+    assert (late.result(), slow.list()) == ("run@5", [])

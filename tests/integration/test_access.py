@@ -169,3 +169,15 @@ def test_wrong_tls_files_are_named(tmp_path, pem):
     assert "no PEM CERTIFICATE" in complaint("--tls-cert", key, "--tls-key", cert)
     assert "absent.key" in complaint("--tls-cert", cert, "--tls-key", "absent.key")
     assert "that of the certificate" in complaint("--tls-cert", cert, "--tls-key", pem("other")[1])
+
+
+def test_a_token_file_that_is_a_link_is_secret_too(tmp_path, monkeypatch):
+    (tmp_path / "warmstore").mkdir()
+    (tmp_path / "dotfile").write_text("secret")
+    (tmp_path / "warmstore/token").symlink_to(tmp_path / "dotfile")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    with (
+        Server(tmp_path / "store", "--data-root", tmp_path) as server,
+        pytest.raises(ws.PermissionDeniedError, match="secrets"),
+    ):
+        list(server.connect().iterate(ws.Dataset.text_lines("dotfile")))

@@ -242,7 +242,7 @@ def test_a_rank_that_differs_is_refused(client, name, options, message):
         client.iterate(**shared | {"rank": 1} | options)
 
 
-def test_a_rank_cannot_join_twice(client, server, name):
+def test_a_rank_cannot_join_twice(server, name):
     options = {"dataset": D.range(10**9).batch(4096), "group": name, "world_size": 2}
     refusal = pytest.raises(ws.AlreadyExistsError, match="rank 0 has joined already")
     with server.connect() as one, one.iterate(**options), server.connect() as other, refusal:

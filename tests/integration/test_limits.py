@@ -90,3 +90,13 @@ def test_closing_an_iterator_stops_its_work(own_server, own_client):
     with own_client.iterate(ws.Dataset.range(10**18).filter(lambda n: n < 0)):
         wait_until(lambda: not is_at_rest())
     wait_until(is_at_rest)
+
+
+def test_exchanges_that_are_over_make_way(tmp_path):
+    value, dataset = np.ones(250_000, np.float32), ws.Dataset.range(1)
+    with Server(tmp_path, "--memory-limit=128MiB") as server, ThreadPoolExecutor(2) as pool:
+        client = server.connect()
+        for group in map(str, range(150)):
+            ranks = [client.iterate(dataset, group=group, rank=r, world_size=2) for r in (0, 1)]
+            assert [s[0] for s in pool.map(lambda r: r.all_reduce(value, "sum"), ranks)] == [2, 2]
+        assert server.peak_memory() < 128 << 20

@@ -4,6 +4,7 @@ import http.client
 import json
 import re
 import shutil
+import socket
 import subprocess
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import warmstore as ws
+from support.ports import free_ports
 from support.server import READ_TOKEN, ROOT, TOKEN, Server, run_program
 from support.waiting import wait_until
 
@@ -25,15 +27,22 @@ def reads_files(server, folder):
 
 @pytest.mark.parametrize(("start", "end"), [("", "\n"), ("\ufeff", "\r\n")])
 def test_a_configuration_file(tmp_path, start, end):
-    lines = ["[serve]", f'data-root = "{tmp_path}"', 'listen = "overridden by the flag"', "", ""]
+    (root := tmp_path / "a # b").mkdir()
+    lines = ["[serve] # x", f'data-root = "{root}"', 'listen = "overridden by the flag"']
+    lines += ["max-calls = 1_000", "iterator-idle = 9.5", "allow-plaintext = false", "", ""]
     (tmp_path / "warmstore.toml").write_bytes((start + end.join(lines)).encode())
     with Server(tmp_path / "store", "--config", tmp_path / "warmstore.toml") as server:
-        assert reads_files(server, tmp_path)
+        assert reads_files(server, root)
 
 
 @pytest.mark.parametrize(
     ("text", "named"),
-    [("[serve]\ndata-rot = '.'", "data-rot"), ("[serve]\niterator-idle = -1", "iterator-idle")],
+    [
+        ("[serve]\ndata-rot = '.'", "data-rot"),
+        ("[serve]\niterator-idle = -1", "iterator-idle"),
+        ("[serve]\nallow-plaintext = ''", "allow-plaintext"),
+        ("[serve]\nallow-plaintext =", "line 2"),
+    ],
 )
 def test_a_mistake_in_it_is_named(tmp_path, text, named):
     (tmp_path / "warmstore.toml").write_text(text)
@@ -150,3 +159,22 @@ def test_a_project_finds_the_installed_client(tmp_path):
     with Server(tmp_path / "store") as server:
         settings = [f"WARMSTORE_SERVER={server.address}", f"WARMSTORE_TOKEN={TOKEN}"]
         assert run("env", *settings, "out/trainer").startswith("[10, 20]")
+
+
+def test_a_servers_variables_do_not_reach_client_commands(server, tmp_path):
+    settings = {"WARMSTORE_SERVER": server.address, "WARMSTORE_MEMORY_LIMIT": "much"}
+    assert run_program("ls", env=settings).returncode == 0
+    settings = {"WARMSTORE_OBJECTS": "not a bucket"}
+    assert run_program("ls", "--store", tmp_path, env=settings).returncode == 0
+
+
+def test_a_bad_scraper_holds_up_nothing(tmp_path):
+    address = "127.0.0.1", free_ports(1)[0]
+    with Server(tmp_path, f"--metrics-listen=127.0.0.1:{address[1]}") as server:
+        with socket.create_connection(address) as endless, pytest.raises(ConnectionError):
+            endless.sendall(b"GET /" + b"x" * (64 << 20))
+        with socket.create_connection(address) as idle, socket.create_connection(address) as good:
+            idle.sendall(b"GET /")
+            good.sendall(b"GET /metrics HTTP/1.0\r\n\r\n")
+            assert b" 200 " in good.recv(100)
+            assert server.stop() == 0
