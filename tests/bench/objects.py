@@ -2,14 +2,15 @@
 
 import os
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from support.object_store import BUCKET, ObjectStore, settings_for
-from support.replica import Replica
+from support.replica import Replica, connect
 from support.s3_proxy import S3Proxy
 
-from .harness import Peer, mebibytes, report, row
+from .harness import Peer, mebibytes, report, row, seconds
 
 
 def rclone(objects, *arguments):
@@ -79,3 +80,39 @@ def bucket(bench):
             fetched, bound = proxy.bytes_fetched, table.nbytes / 10
         figures = mebibytes(fetched), "the bound", mebibytes(bound), bound / fetched
         report("Fetched for 1,000 random rows of it", *figures, 1)
+
+
+@row
+def replica_costs(bench):
+    """What docs/sizing.md is worked from."""
+    state, ranks = {"w": bench.floats(2**21, 128)}, 256
+    (bench.folder / "objects").mkdir()
+    with ObjectStore(bench.folder / "objects") as objects:
+        for workload, call in [
+            ("saved", lambda client: client.save("run", state)),
+            ("loaded from the bucket", lambda client: client.load("run")),
+        ]:
+            with Replica(bench.folder / "replica", objects, "store") as replica:
+                call(replica.connect())
+                taken = seconds(replica.cpu_seconds())
+            print(f"| A replica's CPU time for 1 GiB {workload} | {taken} | | | | |", flush=True)
+
+        with (
+            S3Proxy(objects.url) as proxy,
+            Replica(bench.folder / "first", objects, "store", via=proxy.url) as first,
+            Replica(bench.folder / "second", objects, "store", via=proxy.url) as second,
+            ThreadPoolExecutor(ranks) as pool,
+        ):
+            client = connect(first, second)
+
+            def save(rank):
+                with client.writer("ranks", 0, rank, ranks, "launch") as writer:
+                    writer.put("w", np.array([rank]), [rank], [ranks])
+
+            proxy.requests = []
+            list(pool.map(save, range(ranks)))
+            each = len(proxy.requests) / ranks
+            assert client.load("ranks")["w"].tolist() == list(range(ranks))
+        print(
+            f"| Requests for each of {ranks} ranks, saving on two replicas | {each:.1f} | | | | |"
+        )
