@@ -4,3 +4,7 @@ warmstore_library(tensor
           string_column.cc vocabulary.cc
   PUBLIC absl::function_ref absl::inlined_vector absl::status absl::statusor absl::strings fmt::fmt
   PRIVATE absl::cleanup PkgConfig::isal)
+# Newer versions have moved fmt::format out of <fmt/core.h>, which on older ones compiles far faster.
+if(fmt_VERSION VERSION_GREATER_EQUAL 11)
+  target_compile_definitions(warmstore_tensor PUBLIC FMT_DEPRECATED_HEAVY_CORE)
+endif()
