@@ -15,13 +15,18 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "leveldb/db.h"
-#include "leveldb/helpers/memenv.h"
+#include "leveldb/env.h"
 #include "leveldb/write_batch.h"
 #include "proto/conversions.h"
 #include "storage/leveldb_env.h"
 #include "storage/manifest.h"
 #include "tensor/errors.h"
 #include "tensor/random_id.h"
+
+// LevelDB exports it, but only some distributions install its header.
+namespace leveldb {
+Env* NewMemEnv(Env* base_env);
+}
 
 namespace warmstore {
 namespace {

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -33,13 +34,14 @@ def test_any_import_order(tmp_path, library, first):
 
 
 @pytest.mark.timeout(3600)
-def test_pip_builds_a_package_with_the_program_inside(tmp_path):
+@pytest.mark.parametrize("source", [ROOT, f"git+file://{ROOT}"], ids=["folder", "git"])
+def test_pip_builds_a_package_with_the_program_inside(tmp_path, source):
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
     tools = tmp_path / "venv" / "bin"
-    # A build folder beside ./run's lets ccache reuse its objects.
-    reuse = f"--config-settings=build-dir={ROOT}/build-wheel"
-    subprocess.run([tools / "pip", "install", "-q", reuse, ROOT], check=True)
-    shutil.rmtree(ROOT / "build-wheel")
+    # The same compiler, and a build folder beside ./run's, let ccache reuse its objects.
+    command = [tools / "pip", "install", "-q", "--config-settings=build-dir=build-wheel", source]
+    subprocess.run(command, env={"CXX": "c++"} | dict(os.environ), check=True)
+    shutil.rmtree(ROOT / "build-wheel", ignore_errors=True)
     output = subprocess.check_output([tools / "python", ROOT / "examples" / "remap.py"])
     assert output.startswith(b"kept 6 of 8 rows")
     assert subprocess.check_output([tools / "warmstore", "--version"]).startswith(b"warmstore 0.")

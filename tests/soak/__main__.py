@@ -2,12 +2,12 @@
 
 import argparse
 import collections
+import subprocess
+import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-
-import numpy as np
 
 from support import stubs
 from support.server import Server
@@ -25,22 +25,15 @@ def holdings(server):
     return {"descriptors": descriptors, "threads": threads, "stored bytes": server.stored_bytes()}
 
 
-def run_half(server, client, pb, seconds, first_number):
-    end, waits = time.monotonic() + seconds, []
+def run_half(server, pb, seconds, first_number):
+    end = time.monotonic() + seconds
     with ThreadPoolExecutor(CLIENTS) as pool:
         numbers = range(first_number, first_number + CLIENTS)
         futures = [pool.submit(Client(server, pb, number).run_until, end) for number in numbers]
-        while time.monotonic() < end:
-            start = time.perf_counter()
-            assert client.latest("table") == "table@0"
-            waits.append(time.perf_counter() - start)
-            time.sleep(0.05)
+        probe = [sys.executable, "-m", "soak.probe", server.address, str(seconds)]
+        subprocess.run(probe, check=True)
         done = collections.Counter(job for future in futures for job in future.result())
-    median, slow, worst = 1000 * np.percentile(waits, [50, 99, 100])
     print(f"{done.total()} jobs: {dict(done)}")
-    print(
-        f"a small call: median {median:.1f} ms, 99th percentile {slow:.0f} ms, worst {worst:.0f} ms"
-    )
     time.sleep(5)
     print(f"then the server holds {holdings(server)}", flush=True)
     return holdings(server)
@@ -55,7 +48,7 @@ with tempfile.TemporaryDirectory() as name:
     with Server(folder / "store", *flags) as server, server.connect() as client:
         prepare(client, folder)
         stored = holdings(server)["stored bytes"]
-        first, second = (run_half(server, client, pb, seconds / 2, n) for n in (0, CLIENTS))
+        first, second = (run_half(server, pb, seconds / 2, n) for n in (0, CLIENTS))
         print(f"peak memory: {server.peak_memory() >> 20} MiB of {MEMORY_LIMIT >> 20}")
         assert server.peak_memory() <= MEMORY_LIMIT
         assert first["stored bytes"] == second["stored bytes"] == stored
