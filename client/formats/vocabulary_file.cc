@@ -1,6 +1,7 @@
 #include "client/formats/vocabulary_file.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -89,7 +89,8 @@ def test_the_wheel_needs_only_python(compose):
 
 
 def test_the_integration_tests_pass_against_the_container(compose, address, tmp_path):
-    compose("up", "--wait", "server", TOKEN=TOKEN, READ_TOKEN=READ_TOKEN, DATA_ROOT=str(tmp_path))
+    (root := tmp_path / "tests").mkdir()
+    compose("up", "--wait", "server", TOKEN=TOKEN, READ_TOKEN=READ_TOKEN, DATA_ROOT=str(root))
     (container,) = json.loads(output_of("docker", "inspect", compose("ps", "-q", "server")))
     (store,) = (m["Source"] for m in container["Mounts"] if m["Destination"] == "/store")
     outside = {"address": address, "pid": container["State"]["Pid"], "store": store}
@@ -99,7 +100,7 @@ def test_the_integration_tests_pass_against_the_container(compose, address, tmp_
             "-m",
             "pytest",
             ROOT / "tests/integration",
-            f"--basetemp={tmp_path}/tests",
+            f"--basetemp={root}",
         ],
         env=os.environ | {"WARMSTORE_TEST_SERVER": json.dumps(outside)},
         check=True,
@@ -107,9 +108,10 @@ def test_the_integration_tests_pass_against_the_container(compose, address, tmp_
 
 
 def test_demo_and_test_need_nothing_installed_first(base_image):
-    # At the same path, the compiler's cache saves most of the build.
+    # The compiler's cache saves most of the build, but only in the same locale.
     cache = output_of("ccache", "--get-config=cache_dir")
     place = ["--workdir", ROOT, "--volume", f"{cache}:/ccache", "--env=CCACHE_DIR=/ccache"]
+    place += ["--env=LANG", "--env=LC_ALL"]
     script = "tar -x && ./run demo && ./run test"
     with subprocess.Popen(["git", "archive", "HEAD"], cwd=ROOT, stdout=subprocess.PIPE) as files:
         command = [
