@@ -27,13 +27,12 @@ namespace {
 
 constexpr std::chrono::seconds kShutdownGrace(5);
 constexpr std::chrono::milliseconds kLastReplyGrace(50);
-constexpr size_t kAmpleBytes = size_t{4} << 30;
 // Clients drop a status that is over 8 KiB once percent-encoded.
 constexpr size_t kLongestMessage = 2500;
 
 // How much of a call's requests may arrive before the server reads them.
 size_t WindowBytes(const MemoryBudget& budget) {
-  return std::clamp(budget.limit() / 512, kMessageBytes / 4, 8 * kMessageBytes);
+  return std::clamp(budget.limit() / 512, kMessageBytes / 4, 32 * kMessageBytes);
 }
 
 using Clock = std::chrono::steady_clock;
@@ -254,14 +253,11 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(ServerState& state
   }
   // With it on, a second server would silently share the port.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  // Left to itself, gRPC is a quarter faster, but may hold tens of MiB of each waiting call's
-  // upload.
-  if (state.memory.limit() < kAmpleBytes) {
-    builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
-    builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES,
-                               static_cast<int>(WindowBytes(state.memory)));
-    builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, static_cast<int>(kMessageBytes));
-  }
+  // Left to itself, gRPC widens the window on a busy machine, and the budget would not hold.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES,
+                             static_cast<int>(WindowBytes(state.memory)));
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, static_cast<int>(kMessageBytes));
   // Finds clients whose machine has vanished, so that their uploads are dropped.
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 15'000);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 45'000);
