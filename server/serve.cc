@@ -121,7 +121,8 @@ absl::Status ServeAt(const ServeOptions& options, const Listening& listening) {
   // The rest is for the program itself, the catalog's caches, idle buffers and small calls.
   MemoryBudget memory(
       limit - std::clamp(limit / 4, std::min(limit / 2, size_t{64} << 20), size_t{512} << 20));
-  LimitIdleBuffers(limit / 16);
+  // The smallest limits have no room for idle buffers beside the program.
+  LimitIdleBuffers((limit - std::min(limit, size_t{128} << 20)) / 16);
   // Otherwise malloc returns each message's memory to the kernel, and faults it in again for the
   // next.
   mallopt(M_MMAP_THRESHOLD, 4 << 20);
