@@ -26,6 +26,7 @@ include(cmake/targets.cmake)
 
 # One target a folder, each linking only to those above it.
 add_subdirectory(tensor)
+add_subdirectory(io)
 add_subdirectory(proto)
 add_subdirectory(wire)
 add_subdirectory(pipeline)

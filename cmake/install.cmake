@@ -4,12 +4,12 @@ include(GNUInstallDirs)
 
 install(TARGETS warmstore_program)
 
-foreach(name client files formats options proto tensor transport wire)
+foreach(name client files formats io options proto tensor transport wire)
   set_target_properties(warmstore_${name} PROPERTIES EXPORT_NAME ${name})
   install(TARGETS warmstore_${name} EXPORT warmstore ARCHIVE)
 endforeach()
 
-install(DIRECTORY proto tensor wire ${PROJECT_BINARY_DIR}/proto/generated/
+install(DIRECTORY io proto tensor wire ${PROJECT_BINARY_DIR}/proto/generated/
   DESTINATION include/warmstore FILES_MATCHING PATTERN *.h PATTERN *.proto)
 install(DIRECTORY client/cpp client/formats client/transport
   DESTINATION include/warmstore/client FILES_MATCHING PATTERN *.h)

@@ -1,6 +1,6 @@
 #include "pipeline/iterator.h"
 
-#include <chrono>
+#include <ctime>
 
 #include "pipeline/function.h"
 
@@ -8,27 +8,41 @@ namespace warmstore::pipeline {
 namespace {
 
 // Charges a stage for the time that this lives, less that of the timers within it.
+// The exact clock costs more than many stages do, so it only times a pipeline's first elements.
+// The coarse one then charges each of its ticks to the stage that is running.
 class StageTimer {
  public:
-  explicit StageTimer(Stage& stage) : stage_(stage), outer_(std::exchange(innermost, this)) {}
+  explicit StageTimer(Stage& stage)
+      : stage_(stage),
+        outer_(std::exchange(innermost, this)),
+        clock_(outer_ != nullptr                 ? outer_->clock_
+               : stage.elements < kExactElements ? CLOCK_MONOTONIC
+                                                 : CLOCK_MONOTONIC_COARSE) {}
   StageTimer(const StageTimer&) = delete;
   StageTimer& operator=(const StageTimer&) = delete;
   ~StageTimer() {
-    const Clock::duration spent = Clock::now() - start_;
-    stage_.nanoseconds.fetch_add((spent - spent_within_).count(), std::memory_order_relaxed);
+    const int64_t spent = Now() - start_;
+    if (spent != spent_within_)
+      stage_.nanoseconds.fetch_add(spent - spent_within_, std::memory_order_relaxed);
     if (outer_ != nullptr) outer_->spent_within_ += spent;
     innermost = outer_;
   }
 
  private:
-  using Clock = std::chrono::steady_clock;
-
+  static constexpr int64_t kExactElements = 16;
   static inline thread_local StageTimer* innermost = nullptr;
+
+  int64_t Now() const {
+    timespec time{};
+    clock_gettime(clock_, &time);
+    return time.tv_sec * 1'000'000'000 + time.tv_nsec;
+  }
 
   Stage& stage_;
   StageTimer* outer_;
-  Clock::time_point start_ = Clock::now();
-  Clock::duration spent_within_{};
+  clockid_t clock_;
+  int64_t start_ = Now();
+  int64_t spent_within_ = 0;
 };
 
 }  // namespace

@@ -7,25 +7,15 @@
 namespace warmstore::pipeline {
 namespace {
 
-void AppendNumber(int field, uint64_t value, std::string& out) {
-  AppendTag(field, WireType::kVarint, out);
-  AppendVarint(value, out);
-}
-
-void AppendBytes(int field, std::string_view bytes, std::string& out) {
-  AppendDelimiter(field, bytes.size(), out);
-  out += bytes;
-}
-
 std::string Serialize(const Spec& spec) {
   std::string out;
-  AppendNumber(1, static_cast<int>(spec.kind), out);
-  AppendNumber(2, static_cast<int>(spec.dtype), out);
-  AppendNumber(3, spec.shape ? 0 : 1, out);
-  if (spec.shape) AppendBytes(4, AsText(AsBytes(*spec.shape)), out);
-  AppendNumber(5, spec.ragged_rank, out);
+  AppendField(1, static_cast<int>(spec.kind), out);
+  AppendField(2, static_cast<int>(spec.dtype), out);
+  AppendField(3, spec.shape ? 0 : 1, out);
+  if (spec.shape) AppendField(4, AsText(AsBytes(*spec.shape)), out);
+  AppendField(5, spec.ragged_rank, out);
   if (spec.dataset) {
-    for (const Spec& leaf : spec.dataset->leaves) AppendBytes(6, Serialize(leaf), out);
+    for (const Spec& leaf : spec.dataset->leaves) AppendField(6, Serialize(leaf), out);
   }
   return out;
 }
@@ -84,13 +74,13 @@ bool Pipeline::Save(std::string& out) {
 
 std::string Pipeline::Describe() const {
   std::string out;
-  for (const Spec& leaf : type().leaves) AppendBytes(1, Serialize(leaf), out);
+  for (const Spec& leaf : type().leaves) AppendField(1, Serialize(leaf), out);
   AppendTag(2, WireType::kFixed64, out);
   AppendLittleEndian(type().cardinality, out);
-  AppendNumber(3, type().is_shuffled ? 1 : 0, out);
+  AppendField(3, type().is_shuffled ? 1 : 0, out);
   std::string plan;
   for (const std::string& line : type().plan) plan += line + "\n";
-  AppendBytes(4, plan, out);
+  AppendField(4, plan, out);
   return out;
 }
 

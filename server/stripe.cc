@@ -11,6 +11,7 @@ struct ShiftedSink final : RunSink {
   absl::StatusOr<MutableBytes> Place(uint64_t offset, size_t size) override {
     return inner.Place(shift + offset, size);
   }
+  void NoteChecksum(size_t size, uint32_t crc) override { inner.NoteChecksum(size, crc); }
 
   RunSink& inner;
   uint64_t shift;

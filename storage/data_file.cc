@@ -12,7 +12,6 @@ namespace warmstore {
 namespace {
 
 constexpr uint32_t kBlockSize = 16 << 10;
-constexpr size_t kWriteSize = size_t{1} << 20;
 
 }  // namespace
 
@@ -79,11 +78,7 @@ absl::StatusOr<uint64_t> DataFile::ContentSize() const {
 }
 
 DataFileWriter::DataFileWriter(Backend& backend, std::string file_id)
-    : backend_(backend), file_id_(std::move(file_id)) {
-  stored::DataFileHeader header;
-  header.set_file_id(file_id_);
-  staged_.Append(AsBytes(Seal(kDataFileMagic, header)));
-}
+    : backend_(backend), file_id_(std::move(file_id)) {}
 
 stored::Segment DataFileWriter::Reserve(uint64_t size) {
   stored::Segment segment;
@@ -97,17 +92,18 @@ stored::Segment DataFileWriter::Reserve(uint64_t size) {
 }
 
 absl::Status DataFileWriter::Append(Bytes bytes) {
+  if (!file_) WS_RETURN_IF_ERROR(Open());
   while (!bytes.empty()) {
     const uint64_t block_bytes_done = segment_bytes_done_ % kBlockSize;
     const Bytes part = bytes.first(std::min({bytes.size(), kBlockSize - block_bytes_done,
                                              pending_sizes_.front() - segment_bytes_done_}));
     if (block_bytes_done == 0) checksums_.push_back(0);
     checksums_.back() = Crc32c(part, checksums_.back());
-    WS_RETURN_IF_ERROR(Write(part));
+    WS_RETURN_IF_ERROR(file_->Append(part));
     bytes = bytes.subspan(part.size());
     segment_bytes_done_ += part.size();
     if (segment_bytes_done_ == pending_sizes_.front()) {
-      WS_RETURN_IF_ERROR(Write(AsBytes(checksums_)));
+      WS_RETURN_IF_ERROR(file_->Append(AsBytes(checksums_)));
       checksums_.clear();
       pending_sizes_.pop_front();
       segment_bytes_done_ = 0;
@@ -118,28 +114,17 @@ absl::Status DataFileWriter::Append(Bytes bytes) {
 
 absl::Status DataFileWriter::Finish() {
   if (next_offset_ == 0) return absl::OkStatus();
-  WS_RETURN_IF_ERROR(Flush());
-  return backend_.FinishData(*file_);
+  if (!file_) return Internal("data file {} is not being written", Hex(file_id_));
+  WS_ASSIGN_OR_RETURN(const std::unique_ptr<File> file, std::move(*file_).Finish());
+  file_.reset();
+  return backend_.FinishData(*file);
 }
 
-// Whole, aligned writes let the kernel cache the file in large pages.
-absl::Status DataFileWriter::Write(Bytes bytes) {
-  while (!bytes.empty()) {
-    const size_t size = std::min(bytes.size(), kWriteSize - staged_.size());
-    staged_.Append(bytes.first(size));
-    bytes = bytes.subspan(size);
-    if (staged_.size() == kWriteSize) WS_RETURN_IF_ERROR(Flush());
-  }
-  return absl::OkStatus();
-}
-
-absl::Status DataFileWriter::Flush() {
-  if (!file_) {
-    WS_ASSIGN_OR_RETURN(file_, backend_.CreateData(file_id_));
-  }
-  WS_RETURN_IF_ERROR(file_->Append(AsBytes(staged_)));
-  staged_.Resize(0);
-  return absl::OkStatus();
+absl::Status DataFileWriter::Open() {
+  WS_ASSIGN_OR_RETURN(std::unique_ptr<File> file, backend_.CreateData(file_id_));
+  stored::DataFileHeader header;
+  header.set_file_id(file_id_);
+  return file_.emplace(std::move(file)).Append(AsBytes(Seal(kDataFileMagic, header)));
 }
 
 }  // namespace warmstore

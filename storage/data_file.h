@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "io/bulk_writer.h"
 #include "storage/store_folder.h"
 #include "store_format.pb.h"
 #include "tensor/buffer.h"
@@ -62,13 +63,11 @@ class DataFileWriter {
   absl::Status Finish();
 
  private:
-  absl::Status Write(Bytes bytes);
-  absl::Status Flush();
+  absl::Status Open();
 
   Backend& backend_;
   std::string file_id_;
-  std::unique_ptr<File> file_;
-  Buffer staged_;
+  std::optional<BulkWriter> file_;
   uint64_t next_offset_ = 0;
   std::deque<uint64_t> pending_sizes_;
   uint64_t segment_bytes_done_ = 0;

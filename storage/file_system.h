@@ -1,39 +1,13 @@
 // The one interface through which a store touches its disk.
 #pragma once
 
-#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
-#include "tensor/bytes.h"
+#include "io/file.h"
 
 namespace warmstore {
-
-struct Extent {
-  uint64_t offset;
-  uint64_t size;
-};
-using Extents = std::vector<Extent>;
-
-// An open file. Reads are thread-safe.
-class File {
- public:
-  virtual ~File() = default;
-
-  // Returns how many bytes were read, which is short only at the file's end.
-  virtual absl::StatusOr<size_t> ReadAt(uint64_t offset, MutableBytes out) const = 0;
-  virtual absl::StatusOr<uint64_t> Size() const = 0;
-  virtual absl::Status Append(Bytes bytes) = 0;
-  // Makes the contents durable. The file's name is up to its folder.
-  virtual absl::Status Sync() = 0;
-
-  // For a file that is far away: these ranges will be read next, in this order.
-  virtual void WillRead(const Extents&) const {}
-  // Drops what is cached of it. Returns whether a read may now give other bytes.
-  virtual bool ForgetCopies() const { return false; }
-};
 
 // Thread-safe. A path that does not exist gives NOT_FOUND.
 class FileSystem {
@@ -63,8 +37,5 @@ class FileSystem {
 FileSystem& LocalFileSystem();
 // Makes nothing durable, for a store that ends with its job.
 FileSystem& ThrowawayFileSystem();
-
-// Returns DATA_LOSS if the file ends too soon.
-absl::Status ReadExactly(const File& file, uint64_t offset, MutableBytes out);
 
 }  // namespace warmstore

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "storage/segment_reader.h"
+#include "io/segment_reader.h"
 
 namespace warmstore {
 

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "io/referral_sink.h"
 #include "proto/conversions.h"
 #include "storage/string_runs.h"
+#include "tensor/run_pattern.h"
 
 namespace warmstore {
 namespace {
@@ -211,18 +213,21 @@ absl::Status TensorReader::CopyRuns(std::span<Slice> slices, int64_t result_elem
   }
 
   const uint64_t width = IsPacked(dtype_) ? 0 : TraitsOf(dtype_).bits / 8;
+  auto* const referrals = dynamic_cast<ReferralSink*>(&sink);
   for (Slice& slice : slices) {
     if (version_->is_remote()) WS_RETURN_IF_ERROR(AnnounceRuns(slice, for_each_run));
     SegmentReader* reader = nullptr;  // Opened late: a slice may hold nothing wanted.
+    bool refers = false;
     WS_RETURN_IF_ERROR(for_each_run(slice, [&](Run run) {
       if (reader == nullptr) [[unlikely]] {
         WS_ASSIGN_OR_RETURN(reader, ReaderOf(slice));
+        refers = referrals != nullptr && referrals->ReferTo(reader->place());
       }
+      Run bytes{run.source * width, run.target * width, run.length * width};
       if (width == 0) [[unlikely]] {
-        WS_ASSIGN_OR_RETURN(const Run packed, ToPackedBytes(run, dtype_));
-        return reader->Copy(packed, sink);
+        WS_ASSIGN_OR_RETURN(bytes, ToPackedBytes(run, dtype_));
       }
-      return reader->Copy({run.source * width, run.target * width, run.length * width}, sink);
+      return refers ? referrals->Refer(bytes) : reader->Copy(bytes, sink);
     }));
     if (reader != nullptr) WS_RETURN_IF_ERROR(reader->Flush(sink));
   }
@@ -231,6 +236,7 @@ absl::Status TensorReader::CopyRuns(std::span<Slice> slices, int64_t result_elem
 
 template <typename ForEachRun>
 absl::Status TensorReader::CopyPatches(RunSink& sink, const ForEachRun& for_each_run) {
+  auto* const referrals = dynamic_cast<ReferralSink*>(&sink);
   for (int i = 0; i < record_.patches_size(); ++i) {
     if (i == std::ssize(patches_)) {
       WS_ASSIGN_OR_RETURN(Buffer ids, ReadRowIds(*version_, record_.patches(i)));
@@ -239,6 +245,7 @@ absl::Status TensorReader::CopyPatches(RunSink& sink, const ForEachRun& for_each
       patches_.push_back({{box, record_.patches(i).rows()}, std::move(ids)});
     }
     Patch& patch = patches_[i];
+    if (referrals != nullptr) WS_RETURN_IF_ERROR(referrals->Barrier());
     WS_RETURN_IF_ERROR(CopyRuns({&patch.rows, 1}, 0, sink, [&](const Slice&, const auto& visit) {
       return for_each_run(patch.ids.As<int64_t>(), visit);
     }));

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "io/segment_reader.h"
 #include "storage/row_moves.h"
-#include "storage/segment_reader.h"
 #include "storage/version_reader.h"
 
 namespace warmstore {

@@ -51,7 +51,12 @@ absl::StatusOr<SegmentReader> VersionReader::OpenSegment(const stored::Segment& 
     WS_ASSIGN_OR_RETURN(auto opened, DataFile::Open(backend_, segment.file_id()));
     file = open_files_.emplace(segment.file_id(), std::move(opened)).first;
   }
-  return SegmentReader::Open(file->second, segment, window_bytes);
+  const std::shared_ptr<const DataFile>& data = file->second;
+  WS_ASSIGN_OR_RETURN(const uint64_t position,
+                      data->Locate({segment.offset(), StoredSize(segment)}));
+  return SegmentReader(
+      {{data, &data->file()}, data->id(), position, segment.size(), segment.block_size()},
+      window_bytes);
 }
 
 }  // namespace warmstore

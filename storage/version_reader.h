@@ -5,9 +5,10 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "io/segment_reader.h"
 #include "proto/conversions.h"
 #include "storage/backend.h"
-#include "storage/segment_reader.h"
+#include "storage/data_file.h"
 
 namespace warmstore {
 

@@ -70,6 +70,10 @@ absl::StatusOr<T> Annotate(absl::StatusOr<T> result, std::string_view context) {
 
 // The error for the system call that just failed, as "cannot ACTION PATH: reason".
 absl::Status SystemError(std::string_view action, std::string_view path);
+inline absl::Status CheckSystemCall(int64_t result, std::string_view action,
+                                    std::string_view path) {
+  return result < 0 ? SystemError(action, path) : absl::OkStatus();
+}
 
 // Users' text with control characters and invalid UTF-8 escaped, so that it
 // cannot forge a log line or drive a terminal.

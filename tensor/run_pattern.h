@@ -4,16 +4,9 @@
 
 #include "absl/container/inlined_vector.h"
 #include "tensor/box.h"
-#include "tensor/errors.h"
+#include "tensor/sinks.h"
 
 namespace warmstore {
-
-// A stretch that is contiguous both where it comes from and where it goes.
-struct Run {
-  uint64_t source;
-  uint64_t target;
-  uint64_t length;
-};
 
 // The longest runs of elements that copy what two boxes share, from an array
 // laid out as `source` to one laid out as `target`.

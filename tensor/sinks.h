@@ -46,6 +46,13 @@ class TextSink final : public ByteSink {
   std::string& out_;
 };
 
+// A stretch that is contiguous both where it comes from and where it goes.
+struct Run {
+  uint64_t source;
+  uint64_t target;
+  uint64_t length;
+};
+
 // Takes the bytes of one result in any order.
 class RunSink {
  public:
@@ -53,6 +60,18 @@ class RunSink {
 
   // Room for `size` bytes at `offset`, on the same terms as ByteSink::Extend.
   virtual absl::StatusOr<MutableBytes> Place(uint64_t offset, size_t size) = 0;
+
+  // The last `size` bytes that were placed have been filled, and have this CRC32C.
+  virtual void NoteChecksum(size_t /*size*/, uint32_t /*crc*/) {}
+
+  // Takes runs of `source`, each of at most kMaxLoanBytes.
+  virtual absl::Status Scatter(Bytes source, std::span<const Run> runs) {
+    for (const Run& run : runs) {
+      WS_ASSIGN_OR_RETURN(const MutableBytes room, Place(run.target, run.length));
+      CopyBytes(source.subspan(run.source, run.length), room.data());
+    }
+    return absl::OkStatus();
+  }
 
   absl::Status Write(uint64_t offset, Bytes bytes) {
     while (!bytes.empty()) {
@@ -67,11 +86,13 @@ class RunSink {
 };
 
 // Collects a result in memory that is already large enough.
-class MemorySink final : public RunSink {
+class MemorySink : public RunSink {
  public:
   explicit MemorySink(MutableBytes memory) : memory_(memory) {}
 
-  absl::StatusOr<MutableBytes> Place(uint64_t offset, size_t size) override {
+  MutableBytes memory() const { return memory_; }
+
+  absl::StatusOr<MutableBytes> Place(uint64_t offset, size_t size) final {
     if (offset > memory_.size() || size > memory_.size() - offset) {
       return Internal("{} bytes at {} lie outside a result of {}", size, offset, memory_.size());
     }

@@ -14,9 +14,10 @@ enum FrameField : uint8_t { kTargets = 1, kOffsets = 2, kLengths = 3, kCrc32c = 
 
 // Keeps a frame's run table to the size of its payload.
 constexpr size_t kMaxRuns = kMessageBytes / 16;
+// Fewer bytes are summed again sooner than their checksum is joined.
+constexpr size_t kLeastJoinedBytes = 4096;
 
-uint32_t Checksum(std::span<const Bytes> payload, const RunTable& runs) {
-  uint32_t crc = 0;
+uint32_t Checksum(std::span<const Bytes> payload, const RunTable& runs, uint32_t crc = 0) {
   for (const Bytes piece : payload) crc = Crc32c(piece, crc);
   for (const Bytes column : {AsBytes(runs.targets), AsBytes(runs.offsets), AsBytes(runs.lengths)}) {
     crc = Crc32c(column, crc);
@@ -31,9 +32,7 @@ void CollapseIfUniform(std::vector<uint32_t>& column) {
 }
 
 void AppendColumn(int number, Bytes column, std::string& out) {
-  if (column.empty()) return;
-  AppendDelimiter(number, column.size(), out);
-  out.append(AsText(column));
+  if (!column.empty()) AppendField(number, AsText(column), out);
 }
 
 absl::Status Malformed() { return InvalidArgument("the message is not valid protobuf"); }
@@ -126,6 +125,13 @@ absl::StatusOr<MutableBytes> FrameWriter::Place(uint64_t offset, size_t size) {
   return room;
 }
 
+void FrameWriter::NoteChecksum(size_t size, uint32_t crc) {
+  if (size < kLeastJoinedBytes) return;
+  const Bytes before(payload_->data() + summed_size_, payload_size_ - size - summed_size_);
+  crc_ = Crc32cOfBoth(Crc32c(before, crc_), crc, size);
+  summed_size_ = payload_size_;
+}
+
 absl::Status FrameWriter::Flush() {
   if (payload_size_ == 0) return absl::OkStatus();
   CollapseIfUniform(runs_.targets);
@@ -137,7 +143,8 @@ absl::Status FrameWriter::Flush() {
   AppendColumn(kOffsets, AsBytes(runs_.offsets), frame);
   AppendColumn(kLengths, AsBytes(runs_.lengths), frame);
   AppendTag(kCrc32c, WireType::kFixed32, frame);
-  AppendLittleEndian(Checksum({&payload, 1}, runs_), frame);
+  const Bytes unsummed = payload.subspan(std::exchange(summed_size_, 0));
+  AppendLittleEndian(Checksum({&unsummed, 1}, runs_, std::exchange(crc_, 0)), frame);
   AppendDelimiter(kPayload, payload.size(), frame);
 
   std::string head;

@@ -31,9 +31,11 @@ class FrameWriter final : public ByteSink, public RunSink {
 
   absl::StatusOr<MutableBytes> Extend(size_t size) override;
   absl::StatusOr<MutableBytes> Place(uint64_t offset, size_t size) override;
+  void NoteChecksum(size_t size, uint32_t crc) override;
 
   // Chooses the result that later runs belong to. It starts as 0.
   void SetTarget(uint32_t target) { target_ = target; }
+  uint32_t target() const { return target_; }
 
   // Sends what is left, if anything.
   absl::Status Flush();
@@ -44,6 +46,8 @@ class FrameWriter final : public ByteSink, public RunSink {
   RunTable runs_;
   PooledBlock payload_;
   size_t payload_size_ = 0;
+  size_t summed_size_ = 0;  // How much of the payload crc_ covers.
+  uint32_t crc_ = 0;
 };
 
 // A received message, split into its frame and everything else.

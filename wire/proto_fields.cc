@@ -20,6 +20,16 @@ void AppendDelimiter(int number, uint64_t size, std::string& out) {
   AppendVarint(size, out);
 }
 
+void AppendField(int number, uint64_t value, std::string& out) {
+  AppendTag(number, WireType::kVarint, out);
+  AppendVarint(value, out);
+}
+
+void AppendField(int number, std::string_view bytes, std::string& out) {
+  AppendDelimiter(number, bytes.size(), out);
+  out += bytes;
+}
+
 std::optional<uint64_t> ConsumeVarint(std::string_view& input) {
   uint64_t value = 0;
   for (int shift = 0; shift < 64 && !input.empty(); shift += 7) {

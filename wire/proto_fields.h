@@ -17,6 +17,15 @@ void AppendVarint(uint64_t value, std::string& out);
 void AppendTag(int number, WireType type, std::string& out);
 // What precedes the `size` bytes of a string, packed array or nested message.
 void AppendDelimiter(int number, uint64_t size, std::string& out);
+void AppendField(int number, uint64_t value, std::string& out);
+void AppendField(int number, std::string_view bytes, std::string& out);
+// The same as a string of its own.
+template <typename Value>
+std::string EncodeField(int number, const Value& value) {
+  std::string field;
+  AppendField(number, value, field);
+  return field;
+}
 
 // Takes a varint from the front of `input`. Gives nothing if it is cut off or too long.
 std::optional<uint64_t> ConsumeVarint(std::string_view& input);

@@ -1,7 +1,7 @@
 # Links no libprotobuf, so that the Python extension can use it.
 warmstore_library(files
   SOURCES input_file.cc lines.cc model_folder.cc vocabulary_file.cc vocabulary_path.cc
-  PUBLIC warmstore::tensor
+  PUBLIC warmstore::io
   PRIVATE simdjson::simdjson warmstore::wire)
 add_subdirectory(vocabularies)
 

@@ -7,33 +7,20 @@
 namespace warmstore {
 
 absl::StatusOr<std::shared_ptr<InputFile>> InputFile::Open(const std::filesystem::path& path) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return SystemError("open", path.native());
-  auto file = std::make_shared<InputFile>(descriptor, path, 0);
+  WS_ASSIGN_OR_RETURN(std::unique_ptr<LocalFile> file, LocalFile::Open(path, O_RDONLY));
   struct stat status{};
-  if (fstat(descriptor, &status) != 0) return SystemError("examine", path.native());
+  WS_RETURN_IF_ERROR(CheckSystemCall(fstat(file->descriptor(), &status), "examine", path.native()));
   if (S_ISDIR(status.st_mode)) {
     return InvalidArgument("{} is a folder, not a file", Quoted(path.native()));
   }
-  file->size_ = status.st_size;
-  return file;
+  return std::make_shared<InputFile>(std::move(file), path, status.st_size);
 }
 
-InputFile::~InputFile() { close(descriptor_); }
-
 absl::Status InputFile::ReadAt(uint64_t offset, MutableBytes out) const {
-  while (!out.empty()) {
-    const ssize_t count =
-        TEMP_FAILURE_RETRY(pread(descriptor_, out.data(), out.size(), static_cast<off_t>(offset)));
-    if (count < 0) return SystemError("read", path_.native());
-    if (count == 0) {
-      return DataLoss("{} is cut off: it ends before byte {}", Quoted(path_.native()),
-                      offset + out.size());
-    }
-    out = out.subspan(count);
-    offset += count;
-  }
-  return absl::OkStatus();
+  WS_ASSIGN_OR_RETURN(const size_t size, file_->ReadAt(offset, out));
+  if (size == out.size()) return absl::OkStatus();
+  return DataLoss("{} is cut off: it ends before byte {}", Quoted(path_.native()),
+                  offset + out.size());
 }
 
 absl::Status InputFile::CopyTo(uint64_t offset, uint64_t size, ByteSink& sink) const {
@@ -50,8 +37,8 @@ absl::StatusOr<Buffer> InputFile::ReadToEnd() const {
   Buffer contents(size_ + kSpare);
   for (size_t used = 0;;) {
     if (used == contents.size()) contents.Resize(2 * used);
-    const ssize_t count =
-        TEMP_FAILURE_RETRY(read(descriptor_, contents.data() + used, contents.size() - used));
+    const ssize_t count = TEMP_FAILURE_RETRY(
+        read(file_->descriptor(), contents.data() + used, contents.size() - used));
     if (count < 0) return SystemError("read", path_.native());
     if (count == 0) {
       contents.Resize(used);

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <memory>
 
+#include "io/local_file.h"
 #include "tensor/buffer.h"
 #include "tensor/sinks.h"
 
@@ -14,11 +15,8 @@ class InputFile {
  public:
   static absl::StatusOr<std::shared_ptr<InputFile>> Open(const std::filesystem::path& path);
 
-  InputFile(int descriptor, std::filesystem::path path, uint64_t size)
-      : descriptor_(descriptor), path_(std::move(path)), size_(size) {}
-  InputFile(const InputFile&) = delete;
-  InputFile& operator=(const InputFile&) = delete;
-  ~InputFile();
+  InputFile(std::unique_ptr<LocalFile> file, std::filesystem::path path, uint64_t size)
+      : file_(std::move(file)), path_(std::move(path)), size_(size) {}
 
   const std::filesystem::path& path() const { return path_; }
   uint64_t size() const { return size_; }
@@ -31,7 +29,7 @@ class InputFile {
   absl::StatusOr<Buffer> ReadToEnd() const;
 
  private:
-  int descriptor_;
+  std::unique_ptr<LocalFile> file_;
   std::filesystem::path path_;
   uint64_t size_;
 };

@@ -78,23 +78,13 @@ absl::Status ParseEntry(std::string_view message, TfEntry& entry) {
 
 // Leaves out a zero, as protobuf does.
 std::string EncodeNumber(int number, uint64_t value) {
-  std::string field;
-  if (value == 0) return field;
-  AppendTag(number, WireType::kVarint, field);
-  AppendVarint(value, field);
-  return field;
-}
-
-std::string EncodeMessage(int number, const std::string& message) {
-  std::string field;
-  AppendDelimiter(number, message.size(), field);
-  return field + message;
+  return value == 0 ? "" : EncodeField(number, value);
 }
 
 std::string EncodeEntry(const TfEntry& entry) {
   std::string dims;
-  for (const int64_t size : entry.shape) dims += EncodeMessage(kDim, EncodeNumber(kDimSize, size));
-  std::string message = EncodeNumber(kDType, entry.dtype) + EncodeMessage(kShape, dims) +
+  for (const int64_t size : entry.shape) dims += EncodeField(kDim, EncodeNumber(kDimSize, size));
+  std::string message = EncodeNumber(kDType, entry.dtype) + EncodeField(kShape, dims) +
                         EncodeNumber(kShardId, entry.shard) + EncodeNumber(kOffset, entry.offset) +
                         EncodeNumber(kSize, entry.size);
   AppendTag(kCrc, WireType::kFixed32, message);
@@ -138,7 +128,7 @@ absl::StatusOr<TfIndex> ReadTfIndex(const InputFile& file) {
 absl::Status WriteTfIndex(const TfIndex& index, ByteSink& sink) {
   std::map<std::string, std::string> rows;
   rows[""] = EncodeNumber(kNumShards, index.num_shards) +
-             EncodeMessage(kVersion, EncodeNumber(kProducer, 1));
+             EncodeField(kVersion, EncodeNumber(kProducer, 1));
   for (const auto& [name, entry] : index.tensors) rows[name] = EncodeEntry(entry);
   return WriteTable(rows, sink);
 }

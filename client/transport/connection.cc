@@ -5,6 +5,7 @@
 #include <future>
 #include <thread>
 
+#include "client/transport/referred_read.h"
 #include "tensor/give_way.h"
 #include "wire/proto_fields.h"
 #include "wire/token.h"
@@ -16,6 +17,9 @@ using Clock = std::chrono::system_clock;
 constexpr std::chrono::milliseconds kRetryInterval(100);
 
 constexpr const char* kRead = "BundleService/Read";
+constexpr const char* kRemapMatrix = "RemapService/LoadAndRemapMatrix";
+// Less comes through the socket sooner than a file is opened.
+constexpr size_t kLeastReferredBytes = size_t{256} << 10;
 enum ReadField : uint8_t { kStripe = 7, kNumStripes = 8 };
 constexpr size_t kLeastStripeBytes = size_t{256} << 20;
 
@@ -98,40 +102,68 @@ std::map<std::string, std::string> Connection::AsVariables() const {
 
 absl::Status Connection::Call(const std::string& method, const Request& request, Reply& reply) {
   const std::jthread prefaulting = reply.Prefault();
+  if (may_reach_files_ && (method == kRead || method == kRemapMatrix) &&
+      reply.shareable_bytes() >= kLeastReferredBytes) {
+    if (auto status = CallForReferrals(method, request, reply)) return *std::move(status);
+  }
   if (replicas_->size() > 1 && method == kRead &&
       reply.shareable_bytes() >= 2 * kLeastStripeBytes) {
     return ReadInStripes(request, reply,
                          std::min(replicas_->size(), reply.shareable_bytes() / kLeastStripeBytes));
   }
-  return CallOne(method, request, reply, options_.interrupted);
+  return CallOne(method, request, options_.interrupted,
+                 [&](ClientStream& stream) { return ReceiveAll(stream, reply); });
 }
 
-absl::Status Connection::CallOne(const std::string& method, const Request& request, Reply& reply,
-                                 const Interrupted& interrupted) {
+absl::Status Connection::CallOne(const std::string& method, const Request& request,
+                                 const Interrupted& interrupted,
+                                 absl::FunctionRef<absl::Status(ClientStream&)> receive) {
   const Deadline deadline = options_.timeout ? Deadline(After(*options_.timeout)) : std::nullopt;
   // Every rank may ask for a rewind at once, and one replica takes those in turn.
   const std::string group = method.starts_with("UpkeepService/") ? "upkeep" : request.group();
   return Retry(interrupted, group, [&](Channel& channel, const Interrupted& should_end) {
     WS_ASSIGN_OR_RETURN(const auto stream, channel.StartCall(method, deadline, should_end));
     WS_RETURN_IF_ERROR(SendUnlessOver(request, *stream));
-    return ReceiveAll(*stream, reply);
+    return receive(*stream);
   });
+}
+
+// Whatever goes wrong with a file, the server then reads it, and can name the tensor.
+std::optional<absl::Status> Connection::CallForReferrals(const std::string& method, Request request,
+                                                         Reply& reply) {
+  request.AddMessage(EncodeField(kReferralField, 1));
+  absl::Status reading;
+  absl::Status status = CallOne(method, request, options_.interrupted, [&](ClientStream& stream) {
+    reply.Reset();
+    while (std::optional<IncomingMessage> message = stream.Receive()) {
+      WS_ASSIGN_OR_RETURN(const ParsedMessage parsed, ParseMessage(*std::move(message)));
+      std::string_view rest = parsed.fields;
+      if (const auto head = ConsumeFieldHead(rest); !head || head->number != kReferralField) {
+        WS_RETURN_IF_ERROR(reply.Take(parsed));
+        continue;
+      }
+      WS_ASSIGN_OR_RETURN(const Referral referral, Referral::Parse(rest));
+      reading = ReadReferred(referral, reply);
+      if (!reading.ok()) return absl::OkStatus();
+      if (referral.is_last) stream.CloseSend();
+    }
+    return stream.Finish();
+  });
+  if (reading.ok()) return status;
+  if (absl::IsNotFound(reading) || absl::IsPermissionDenied(reading)) may_reach_files_ = false;
+  return std::nullopt;
 }
 
 absl::Status Connection::ReadInStripes(const Request& request, const Reply& reply,
                                        size_t num_stripes) {
   std::atomic<bool> is_over = false;
   const auto read = [&](size_t stripe) {
-    std::string fields;
-    for (const auto& [field, value] :
-         {std::pair(kStripe, stripe), std::pair(kNumStripes, num_stripes)}) {
-      AppendTag(field, WireType::kVarint, fields);
-      AppendVarint(value, fields);
-    }
     Request own_request = request;
-    own_request.AddMessage(fields);
+    own_request.AddMessage(EncodeField(kStripe, stripe) + EncodeField(kNumStripes, num_stripes));
     Reply own_reply = reply;
-    absl::Status status = CallOne(kRead, own_request, own_reply, [&] { return is_over.load(); });
+    absl::Status status = CallOne(
+        kRead, own_request, [&] { return is_over.load(); },
+        [&](ClientStream& stream) { return ReceiveAll(stream, own_reply); });
     // Only the first failure is the cause.
     return status.ok() || is_over.exchange(true) ? absl::OkStatus() : status;
   };

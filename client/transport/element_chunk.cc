@@ -38,9 +38,7 @@ absl::Status TakeField(const ProtoField& field, ElementChunk& chunk) {
   chunk.is_snapshot |= field.number == kIsSnapshot;
   chunk.is_last |= field.number == kIsLast;
   if (field.number == kDescription || field.number == kTimes || field.number == kStart) {
-    std::string& kept = field.number == kTimes ? chunk.times : chunk.others;
-    AppendDelimiter(field.number, field.bytes.size(), kept);
-    kept += field.bytes;
+    AppendField(field.number, field.bytes, field.number == kTimes ? chunk.times : chunk.others);
   }
   if (field.number != kStart) return absl::OkStatus();
   IteratorPosition& start = chunk.start.emplace();

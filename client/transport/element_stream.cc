@@ -15,13 +15,6 @@ constexpr size_t kMaxQueuedBytes = size_t{8} << 20;
 // So that an element that always ends its call is an error, and not an endless loop.
 constexpr int kMostDropsInARow = 20;
 
-std::string Flag(int field) {
-  std::string message;
-  AppendTag(field, WireType::kVarint, message);
-  AppendVarint(1, message);
-  return message;
-}
-
 // A server cancels the iterators that it drops, when it stops or they lie idle.
 bool IsDropped(const absl::Status& status) {
   return absl::IsUnavailable(status) || absl::IsCancelled(status);
@@ -149,7 +142,7 @@ absl::Status ElementStream::Connect(Channel& channel) {
   Request origin = received_.snapshot ? Request(std::string()) : origin_;
   const std::string state = received_.snapshot ? received_.State() : "";
   if (received_.snapshot) AddStates(std::array<std::string_view, 1>{state}, origin);
-  origin.AddMessage((reconnects ? Flag(kReconnects) : "") + Flag(kIsComplete));
+  origin.AddMessage((reconnects ? EncodeField(kReconnects, 1) : "") + EncodeField(kIsComplete, 1));
   // If the call has ended early, its status will say why.
   if (pipeline_.SendTo(*call_).ok()) origin.SendTo(*call_).IgnoreError();
   WS_ASSIGN_OR_RETURN(const std::shared_ptr<const ElementChunk> first,

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "tensor/cache.h"
 #include "wire/piece_reader.h"
 #include "wire/proto_fields.h"
 
@@ -14,7 +13,6 @@ namespace {
 
 // A larger reply would leave the cache before the caller could read it.
 constexpr size_t kLargestCachedReply = size_t{16} << 20;
-constexpr size_t kLookAhead = 16;
 
 }  // namespace
 
@@ -56,36 +54,37 @@ void Reply::TakeFields(const std::string& fields) {
   }
 }
 
+absl::StatusOr<ResultSink> Reply::SinkFor(size_t target) const {
+  if (target >= targets_.size()) return Internal("the server sent an unasked result");
+  return ResultSink(targets_[target].memory, expected_bytes_ > kLargestCachedReply);
+}
+
 absl::Status Reply::Scatter(const ParsedMessage& message) {
   const RunTable& runs = message.runs;
   PieceReader payload(message.payload);
-  const UncachedCopier copier;
-  const bool is_large = expected_bytes_ > kLargestCachedReply;
-  for (size_t run = 0; run < runs.size(); ++run) {
-    if (runs.target(run) >= targets_.size()) return Internal("the server sent an unasked result");
-    Target& target = targets_[runs.target(run)];
-    const uint64_t offset = runs.offsets[run];
-    const uint64_t length = runs.length(run);
-    if (offset > target.memory.size() || length > target.memory.size() - offset) {
-      if (target.growing == nullptr || offset > UINT64_MAX / 4) {
-        return Internal("the server sent bytes up to {} of a result of {}", offset + length,
-                        target.memory.size());
-      }
-      target.growing->Resize(offset + length);
+  const UncachedCopier fence;
+  for (size_t run = 0; run < runs.size();) {
+    const uint32_t index = runs.target(run);
+    size_t end = runs.targets.size() == 1 ? runs.size() : run + 1;
+    while (end < runs.size() && runs.target(end) == index) ++end;
+    if (index < targets_.size() && targets_[index].growing != nullptr) {
+      Target& target = targets_[index];
+      uint64_t size = target.memory.size();
+      for (size_t i = run; i < end; ++i) size = std::max(size, runs.offsets[i] + runs.length(i));
+      if (size > UINT64_MAX / 4) return Internal("the server sent bytes up to {}", size);
+      target.growing->Resize(size);
       target.memory = AsMutableBytes(*target.growing);
     }
-    std::byte* place = target.memory.data() + offset;
-    if (run + kLookAhead < runs.size() && runs.targets.size() == 1) {
-      // A line that is overwritten past the cache must not be fetched, but a
-      // neighbour's fetch still looks up their page.
-      const uint64_t ahead =
-          runs.offsets[run + kLookAhead] ^ (length < UncachedCopier::kShortest ? 0 : 2048);
-      Prefetch(target.memory.data() + std::min(ahead, target.memory.size()));
+    WS_ASSIGN_OR_RETURN(ResultSink sink, SinkFor(index));
+    for (; run < end; ++run) {
+      if (const size_t ahead = run + ResultSink::kLookAhead; ahead < end)
+        sink.Expect(runs.offsets[ahead], runs.length(ahead));
+      WS_ASSIGN_OR_RETURN(MutableBytes room, sink.Place(runs.offsets[run], runs.length(run)));
+      payload.Take(room.size(), [&](Bytes piece) {
+        sink.Copy(piece, room.data());
+        room = room.subspan(piece.size());
+      });
     }
-    payload.Take(length, [&](Bytes piece) {
-      (is_large ? UncachedCopier::Copy : CopyBytes)(piece, place);
-      place += piece.size();
-    });
   }
   return absl::OkStatus();
 }

@@ -4,6 +4,7 @@
 #include <thread>
 #include <vector>
 
+#include "client/transport/result_sink.h"
 #include "tensor/buffer.h"
 #include "wire/frame.h"
 
@@ -36,6 +37,9 @@ class Reply {
   size_t shareable_bytes() const;
 
   absl::Status Take(const ParsedMessage& message);
+
+  // For a target of fixed size. Several threads may each have one.
+  absl::StatusOr<ResultSink> SinkFor(size_t target) const;
 
   // Forgets what an earlier try brought.
   void Reset();

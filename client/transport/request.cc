@@ -17,15 +17,6 @@ enum VocabularyField : uint8_t {
 };
 enum DetailsField : uint8_t { kMeaningEnds = 1, kMeaningBytes = 2, kFlags = 3, kRoles = 4 };
 
-std::string MapEntry(const std::string& key, int64_t value) {
-  std::string entry;
-  AppendDelimiter(1, key.size(), entry);
-  entry += key;
-  AppendTag(2, WireType::kVarint, entry);
-  AppendVarint(value, entry);
-  return entry;
-}
-
 std::string HeadOfNestedField(std::span<const int> path, size_t size) {
   const std::string inner = path.size() > 1 ? HeadOfNestedField(path.subspan(1), size) : "";
   std::string head;
@@ -74,7 +65,7 @@ void Request::AddVocabulary(const std::vector<int>& field_path, const Vocabulary
     AddArray(path_to({kDetails, kMeaningBytes}), details->meanings.bytes());
     AddArray(path_to({kDetails, kFlags}), AsBytes(details->flags));
     for (const auto& [role, id] : details->roles) {
-      AddField(path_to({kDetails, kRoles}), MapEntry(role, id));
+      AddField(path_to({kDetails, kRoles}), EncodeField(1, role) + EncodeField(2, id));
     }
   }
   for (const auto& [name, contents] : vocabulary.files) {

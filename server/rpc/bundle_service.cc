@@ -1,5 +1,5 @@
 #include "server/diff.h"
-#include "server/rpc/call.h"
+#include "server/rpc/results.h"
 #include "server/save/saving.h"
 #include "server/stripe.h"
 #include "storage/retention.h"
@@ -74,7 +74,7 @@ absl::Status Read(ServerState& state, Call& call) {
   v1::ReadRequest request;
   Buffer rows;
   MemoryCharge selections;
-  WS_RETURN_IF_ERROR(call.ForEachRequest<v1::ReadRequest>([&](v1::ReadRequest& part, auto) {
+  const auto take = [&](v1::ReadRequest& part, auto) {
     rows.Append(AsBytes(part.rows()));
     part.clear_rows();
     request.MergeFrom(part);
@@ -82,7 +82,9 @@ absl::Status Read(ServerState& state, Call& call) {
     if (selections.bytes() > 0 || request.ByteSizeLong() > kMessageBytes / 4)
       selections.Set(selections.bytes() + part.SpaceUsedLong());
     return absl::OkStatus();
-  }));
+  };
+  WS_RETURN_IF_ERROR(
+      call.ForEachRequest<v1::ReadRequest>(take, [&] { return request.takes_referrals(); }));
   if (request.gather() ? request.selections_size() != 1 || request.selections(0).has_box()
                        : rows.size() > 0) {
     return InvalidArgument("rows need `gather` and exactly one selection, without a box");
@@ -91,7 +93,7 @@ absl::Status Read(ServerState& state, Call& call) {
   WS_ASSIGN_OR_RETURN(VersionReader version, state.store.Read(request.ref(), request.version_id()));
   WS_ASSIGN_OR_RETURN(Stripe stripe, Stripe::Of(request));
   if (request.gather() && request.stripe() > 0) return absl::OkStatus();
-  FrameWriter frames(call);
+  Results results(call, request.takes_referrals());
   uint32_t target = 0;
   if (request.all_arrays()) {
     if (!request.selections().empty())
@@ -100,19 +102,19 @@ absl::Status Read(ServerState& state, Call& call) {
     for (stored::TensorRecord& record : records) {
       if (record.info().kind() != v1::KIND_ARRAY || !record.info().alias_of().empty()) continue;
       TensorReader tensor(version, std::move(record));
-      frames.SetTarget(target++);
-      WS_RETURN_IF_ERROR(stripe.Read(tensor, Box::Whole(tensor.shape()), frames));
+      results.SetTarget(target++);
+      WS_RETURN_IF_ERROR(stripe.Read(tensor, Box::Whole(tensor.shape()), results.sink()));
     }
   }
   for (const v1::Selection& selection : request.selections()) {
     WS_ASSIGN_OR_RETURN(auto tensor,
                         TensorReader::Open(version, selection.name(), selection.kind()));
     const Box box = selection.has_box() ? FromProto(selection.box()) : Box::Whole(tensor.shape());
-    frames.SetTarget(target++);
-    WS_RETURN_IF_ERROR(request.gather() ? tensor.Gather(rows.As<int64_t>(), frames)
-                                        : stripe.Read(tensor, box, frames));
+    results.SetTarget(target++);
+    WS_RETURN_IF_ERROR(request.gather() ? tensor.Gather(rows.As<int64_t>(), results.sink())
+                                        : stripe.Read(tensor, box, results.sink()));
   }
-  return frames.Flush();
+  return results.Finish();
 }
 
 absl::Status Delete(ServerState& state, Call& call) {

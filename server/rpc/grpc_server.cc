@@ -71,6 +71,8 @@ class GrpcCall final : public Call {
 
   void Cancel() override { context_.TryCancel(); }
 
+  bool IsOnUnixSocket() const override { return context_.peer().starts_with("unix"); }
+
  private:
   static absl::Status Gone() { return Cancelled("the call was cancelled"); }
 

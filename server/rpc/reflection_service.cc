@@ -15,17 +15,11 @@ using google::protobuf::FileDescriptor;
 enum RequestField : uint8_t { kFileByName = 3, kFileWithSymbol = 4, kListServices = 7 };
 enum ResponseField : uint8_t { kOriginalRequest = 2, kFiles = 4, kServices = 6, kError = 7 };
 
-std::string Field(int number, std::string_view contents) {
-  std::string field;
-  AppendDelimiter(number, contents.size(), field);
-  return field.append(contents);
-}
-
 // It comes first, and then all that it imports.
 std::string Files(const FileDescriptor& file) {
   google::protobuf::FileDescriptorProto description;
   file.CopyTo(&description);
-  std::string files = Field(1, description.SerializeAsString());
+  std::string files = EncodeField(1, description.SerializeAsString());
   for (int i = 0; i < file.dependency_count(); ++i) files += Files(*file.dependency(i));
   return files;
 }
@@ -33,8 +27,9 @@ std::string Files(const FileDescriptor& file) {
 std::string Answer(const ProtoField& question) {
   if (question.number == kListServices) {
     std::string services;
-    for (const Service& service : OwnServices()) services += Field(1, Field(1, service.name));
-    return Field(kServices, services);
+    for (const Service& service : OwnServices())
+      services += EncodeField(1, EncodeField(1, service.name));
+    return EncodeField(kServices, services);
   }
   const DescriptorPool& pool = *DescriptorPool::generated_pool();
   const std::string name(question.bytes);
@@ -42,11 +37,9 @@ std::string Answer(const ProtoField& question) {
                                : question.number == kFileWithSymbol
                                    ? pool.FindFileContainingSymbol(name)
                                    : nullptr;
-  if (file != nullptr) return Field(kFiles, Files(*file));
-  std::string error;
-  AppendTag(1, WireType::kVarint, error);
-  AppendVarint(static_cast<int>(absl::StatusCode::kNotFound), error);
-  return Field(kError, error + Field(2, "there is no " + Quoted(name)));
+  if (file != nullptr) return EncodeField(kFiles, Files(*file));
+  const std::string error = EncodeField(1, static_cast<int>(absl::StatusCode::kNotFound));
+  return EncodeField(kError, error + EncodeField(2, "there is no " + Quoted(name)));
 }
 
 absl::Status Reflect(ServerState&, Call& call) {
@@ -57,7 +50,8 @@ absl::Status Reflect(ServerState&, Call& call) {
       if (field.number >= kFileByName) question = field;
       return absl::OkStatus();
     }));
-    WS_RETURN_IF_ERROR(call.Send({Field(kOriginalRequest, request.fields) + Answer(question)}));
+    WS_RETURN_IF_ERROR(
+        call.Send({EncodeField(kOriginalRequest, request.fields) + Answer(question)}));
   }
   return absl::OkStatus();
 }

@@ -3,7 +3,7 @@
 #include "server/remap/matrix_remapping.h"
 #include "server/remap/vocab_remapping.h"
 #include "server/remap/vocabulary_input.h"
-#include "server/rpc/call.h"
+#include "server/rpc/results.h"
 #include "server/warm_start/warm_start.h"
 
 namespace warmstore {
@@ -51,7 +51,7 @@ absl::Status RemapMatrix(ServerState& state, Call& call) {
   Buffer rows;
   Buffer columns;
   Spool values(state.store.folder());
-  WS_RETURN_IF_ERROR(call.ForEachRequest<Request>([&](Request& part, auto) {
+  const auto take = [&](Request& part, auto) {
     rows.Append(AsBytes(part.row_remapping()));
     columns.Append(AsBytes(part.col_remapping()));
     WS_RETURN_IF_ERROR(values.Append(AsBytes(part.initializing_values())));
@@ -68,7 +68,8 @@ absl::Status RemapMatrix(ServerState& state, Call& call) {
     part.DiscardUnknownFields();
     options.MergeFrom(part);
     return absl::OkStatus();
-  }));
+  };
+  WS_RETURN_IF_ERROR(call.ForEachRequest<Request>(take, [&] { return options.takes_referrals(); }));
 
   WS_ASSIGN_OR_RETURN(VersionReader version, state.store.Read(options.ref(), options.version_id()));
   WS_ASSIGN_OR_RETURN(TensorReader tensor, TensorReader::Open(version, options.old_tensor_name()));
@@ -79,9 +80,9 @@ absl::Status RemapMatrix(ServerState& state, Call& call) {
   *header.mutable_output() =
       MakeTensorInfo(tensor.info().name(), tensor.dtype(), remapping.shape());
   WS_RETURN_IF_ERROR(call.Reply(header));
-  FrameWriter frames(call);
-  WS_RETURN_IF_ERROR(remapping.Run(frames));
-  return frames.Flush();
+  Results results(call, options.takes_referrals());
+  WS_RETURN_IF_ERROR(remapping.Run(results.sink()));
+  return results.Finish();
 }
 
 absl::Status StartWarm(ServerState& state, Call& call) {

@@ -10,7 +10,7 @@ from safetensors import safe_open
 
 from support.server import PROGRAM, ROOT
 
-from .harness import Peer, mebibytes, report, row, run_for_peak
+from .harness import Peer, mebibytes, row, run_for_peak
 
 BY_HAND = """
 import os, sys, torch
@@ -60,8 +60,8 @@ def convert(bench):
     ours = contender("ours", PROGRAM, "convert", gpt2, out, "--new-vocab", roberta)
     theirs = contender("theirs", sys.executable, "-c", BY_HAND, gpt2, roberta, out)
     bench.compare(workload, ours, [Peer("Transformers", theirs, 5)], check, clear)
-    figures = mebibytes(peaks["ours"]), "Transformers", mebibytes(peaks["theirs"])
-    report("Its peak memory, server included", *figures, peaks["theirs"] / peaks["ours"], 5)
+    workload = "Its peak memory, server included"
+    bench.report(workload, peaks["ours"], "Transformers", peaks["theirs"], 5, mebibytes)
 
 
 @row
@@ -73,11 +73,9 @@ def initial_rows(bench):
     tokenizer = ROOT.parent / "shared" / "data" / "json" / "phi3_mini_tokenizer.json"
     if not tokenizer.exists():
         return
-    original = loss_on_fixed_text(gpt2)
+    bench.note("On its own tokenizer", f"{loss_on_fixed_text(gpt2):.3f}")
     for init in ("subword_mean", "mean", "matched_normal", "normal"):
         out = bench.folder / init
         command = [PROGRAM, "convert", gpt2, out, "--new-vocab", tokenizer, "--init", init]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        loss = loss_on_fixed_text(out)
-        figures = f"{loss:.3f} bits a byte", "on its own tokenizer", f"{original:.3f}"
-        report(f"GPT-2's loss on Phi-3's tokenizer, from {init}", *figures, original / loss, None)
+        bench.note(f"With new rows from {init}", f"{loss_on_fixed_text(out):.3f}")

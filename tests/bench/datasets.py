@@ -12,7 +12,8 @@ import numpy as np
 
 import warmstore as ws
 
-from .harness import Peer, report, row, seconds
+from .harness import Peer, row
+from .loaders import BatchParser, Records, grain_loader, torch_loader
 
 RECORDS = 200_000
 BOUNDARIES, BATCH_SIZES = [32, 64, 128], [128, 64, 32, 16]
@@ -61,7 +62,7 @@ def features_in(library):
     }
 
 
-def compare(bench, workload, ours, theirs, measure, expected, goals):
+def compare(bench, workload, ours, theirs, measure, expected, goals, loaders=None):
     """Each contender is timed to its last element, as the service takes a second to end a job."""
     import tensorflow as tf
 
@@ -80,6 +81,8 @@ def compare(bench, workload, ours, theirs, measure, expected, goals):
         peers = [peer("tf.data service", theirs.apply(distribute), goals[0])]
         if len(goals) > 1:
             peers.append(peer("tf.data in process", theirs, goals[1]))
+        for name, loader in (loaders or {}).items():
+            peers.append(Peer(name, lambda loader=loader: drain(loader, None)))
         bench.compare(workload, lambda: drain(bench.client.iterate(ours), None), peers, check)
 
 
@@ -120,8 +123,15 @@ def batch_parsing(bench):
     ours = ours.map(lambda records: ws.parse_example(records, features_in(ws)))
     theirs = tf.data.TFRecordDataset(bench.folder / "train.tfrecord").shuffle(10_000, 1).batch(64)
     theirs = theirs.map(lambda records: tf.io.parse_example(records, features), tf.data.AUTOTUNE)
-    workload = "The same records: shuffle, batch 64, parse the batch"
-    compare(bench, workload, ours, theirs, sum_of_labels, expected, (2, 2))
+    records, parse = Records(bench.folder / "train.tfrecord"), BatchParser(tf.train.Example)
+    loaders = {
+        "Grain": grain_loader(records, lambda data: data.shuffle(1).batch(64, batch_fn=parse)),
+        "PyTorch DataLoader": torch_loader(
+            records, 2, batch_size=64, shuffle=True, collate_fn=parse
+        ),
+    }
+    workload = "200,000 Examples: shuffle, batch 64, parse the batch"
+    compare(bench, workload, ours, theirs, sum_of_labels, expected, (2, 2), loaders)
 
 
 @row
@@ -129,7 +139,14 @@ def scalars(bench):
     import tensorflow as tf
 
     ours, theirs = ws.Dataset.range(20_000), tf.data.Dataset.range(20_000)
-    compare(bench, "20,000 scalars, one at a time", ours, theirs, int, sum(range(20_000)), (5, 5))
+    numbers = range(20_000)
+    loaders = {
+        "Grain": grain_loader(numbers),
+        "PyTorch DataLoader": torch_loader(numbers, 0, batch_size=None),
+    }
+    compare(
+        bench, "20,000 scalars, one at a time", ours, theirs, int, sum(numbers), (5, 5), loaders
+    )
 
 
 @row
@@ -138,7 +155,9 @@ def large_elements(bench):
 
     block = bench.floats(2**20)
     ours, theirs = (kind.from_tensors(block).repeat(256) for kind in (ws.Dataset, tf.data.Dataset))
-    compare(bench, "256 elements of 4 MiB", ours, theirs, lambda e: e[-1] == block[-1], 256, (2,))
+    loaders = {"PyTorch DataLoader": torch_loader([block] * 256, 2, batch_size=None)}
+    workload = "256 elements of 4 MiB, from another process"
+    compare(bench, workload, ours, theirs, lambda e: float(e[-1]) == block[-1], 256, (2,), loaders)
 
 
 @row
@@ -158,8 +177,7 @@ def resume(bench):
                 times.append(time.perf_counter() - start)
             assert np.array_equal(first, expected)
         workload = f"Resume a whole-dataset shuffle at element {position:,}"
-        taken = statistics.median(times)
-        report(workload, seconds(taken), "the bound", seconds(0.05), 0.05 / taken, 1)
+        bench.report_bound(workload, statistics.median(times), 0.05)
 
 
 @row
@@ -182,4 +200,4 @@ def group(bench):
         turns = [(cpu_time(1, split), cpu_time(8, split)) for _ in range(1 + bench.repeats)]
         one, eight = map(statistics.median, zip(*turns[1:], strict=True))
         workload = f"The server's CPU time for 8 ranks, split by {split}"
-        report(workload, seconds(eight), "one rank reading it all", seconds(one), one / eight, 0.67)
+        bench.report(workload, eight, "One rank reading it all", one, 0.67)

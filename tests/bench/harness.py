@@ -1,4 +1,4 @@
-"""Times contenders in turn, checks their results, and prints the table."""
+"""Times contenders in turn, checks their results, and collects the figures."""
 
 import contextlib
 import gc
@@ -11,12 +11,14 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from support.server import Server
 
 ROWS = {}
+BOUND = "The bound"
 
 
 def row(function):
@@ -33,24 +35,57 @@ class Peer:
     goal: float | None = None
 
 
+class Figure(NamedTuple):
+    """The cells of a line of a table."""
+
+    workload: str
+    ours: str
+    peer: str = ""
+    theirs: str = ""
+    ratio: str = ""
+    goal: str = ""
+
+
 class Bench:
     """A folder, and a server in its own process, reached over loopback TCP."""
 
     def __init__(self, folder, repeats, seed):
         self.folder, self.repeats = folder, repeats
         self.rng = np.random.default_rng(seed)
-        self.server = Server(folder / "store", "--data-root", folder)
-        self.client = self.server.connect()
+        self.figures = []
+        self._running = contextlib.ExitStack()
+        self.serve()
 
     def __enter__(self):
         return self
 
     def __exit__(self, *exception):
-        self.client.close()
-        self.server.stop()
+        self._running.close()
+
+    def serve(self, *flags, listen="127.0.0.1:0", **client_options):
+        """In place of the last server."""
+        self._running.close()
+        self.server = Server(
+            self.folder / "store", "--data-root", self.folder, *flags, listen=listen
+        )
+        self._running.callback(self.server.stop)
+        self.client = self._running.enter_context(self.server.connect(**client_options))
+
+    def serve_on_unix_socket(self):
+        self.serve(listen=f"unix:{self.folder}/socket")
 
     def floats(self, *shape):
         return self.rng.random(shape, np.float32)
+
+    def draw(self, least, most):
+        """Any order of magnitude between them is as likely."""
+        return round(least * (most / least) ** self.rng.random())
+
+    def empty_cache(self):
+        os.sync()
+        for file in filter(Path.is_file, self.folder.rglob("*")):
+            with contextlib.suppress(FileNotFoundError), file.open("rb") as opened:
+                os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     def compare(self, workload, ours, peers, check, between=lambda: None):
         """Each contender runs once to warm up, and `check` sees every result.
@@ -70,8 +105,21 @@ class Bench:
                 del result
         our_time, *peer_times = (statistics.median(taken[1:]) for taken in times)
         for peer, peer_time in zip(peers, peer_times, strict=True):
-            figures = seconds(our_time), peer.name, seconds(peer_time)
-            report(workload, *figures, peer_time / our_time, peer.goal)
+            self.report(workload, our_time, peer.name, peer_time, peer.goal)
+
+    def report(self, workload, ours, peer, theirs, goal=None, unit=None):
+        """Less is better. `unit` writes each figure, by default as a time."""
+        ratio, unit = theirs / ours, unit or seconds
+        verdict = "" if goal is None else f"{goal:.2g}x" + " **missed**" * (ratio < goal)
+        shown = f"{ratio:.3g}x" if ratio < 100 else f"{ratio:.0f}x"
+        self.note(workload, unit(ours), peer, unit(theirs), shown, verdict)
+
+    def report_bound(self, workload, ours, bound, unit=None):
+        self.report(workload, ours, BOUND, bound, 1, unit)
+
+    def note(self, *cells):
+        self.figures.append(Figure(*cells))
+        print(" | ".join(cells), flush=True)
 
 
 def seconds(time_taken):
@@ -80,12 +128,6 @@ def seconds(time_taken):
 
 def mebibytes(size):
     return f"{size / 2**20:,.0f} MiB"
-
-
-def report(workload, ours, peer, theirs, ratio, goal):
-    verdict = "" if goal is None else f"{goal:g}x" + " (missed)" * (ratio < goal)
-    shown = f"{ratio:.3g}" if ratio < 100 else f"{ratio:.0f}"
-    print(f"| {workload} | {ours} | {peer} | {theirs} | {shown}x | {verdict} |", flush=True)
 
 
 def run_for_peak(*command, env=None):

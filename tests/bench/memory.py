@@ -7,7 +7,7 @@ import numpy as np
 import warmstore as ws
 from support.server import PROGRAM, TOKEN
 
-from .harness import mebibytes, report, row, run_for_peak
+from .harness import mebibytes, row, run_for_peak
 
 TABLE_BYTES = 8 * 2**30
 MAX_ROWS = 10_000
@@ -28,10 +28,6 @@ def peak_of_command(bench, *arguments):
     return run_for_peak(PROGRAM, *arguments, env=settings) + bench.server.peak_memory()
 
 
-def report_peak(workload, peak, bound):
-    report(workload, mebibytes(peak), "the bound", mebibytes(bound), bound / peak, 1)
-
-
 def restart(bench):
     bench.server.stop()
     bench.server.start()
@@ -42,7 +38,7 @@ def measure(bench, width):
     label, file = f"{height:,} x {width:,}", bench.folder / "table.safetensors"
     write_table(file, height, width)
     peak = peak_of_command(bench, "import", file, "table")
-    report_peak(f"Import {label}: client plus server", peak, 256 * 2**20)
+    bench.report_bound(f"Import {label}: client plus server", peak, 256 * 2**20, mebibytes)
     file.unlink()
 
     restart(bench)
@@ -53,21 +49,23 @@ def measure(bench, width):
     assert np.array_equal(result.view(np.int32)[:, -1], rows.clip(0))
     del result
     bound = 128 * 2**20 + 32 * height
-    report_peak("Remap it, shuffled: server", bench.server.peak_memory(), bound)
+    bench.report_bound("Remap it, shuffled: server", bench.server.peak_memory(), bound, mebibytes)
 
     restart(bench)
     new_ids = np.where(rows < 0, height + np.arange(height), rows)
     bench.client.warm_start(
         "table", "table", new_ids, np.arange(height), max_rows_in_memory=MAX_ROWS
     )
-    report_peak("Warm-start it, shuffled: server", bench.server.peak_memory(), bound)
+    bench.report_bound(
+        "Warm-start it, shuffled: server", bench.server.peak_memory(), bound, mebibytes
+    )
     sample = np.flatnonzero(rows >= 0)[::1000]
     assert np.array_equal(bench.client.gather("table", "w", sample).view("i4")[:, 0], rows[sample])
 
     bench.client.delete("table@0")
     restart(bench)
     peak = peak_of_command(bench, "export", "table", file)
-    report_peak("Export it: client plus server", peak, 256 * 2**20)
+    bench.report_bound("Export it: client plus server", peak, 256 * 2**20, mebibytes)
 
 
 @row

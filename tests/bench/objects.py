@@ -10,7 +10,7 @@ from support.object_store import BUCKET, ObjectStore, settings_for
 from support.replica import Replica, connect
 from support.s3_proxy import S3Proxy
 
-from .harness import Peer, mebibytes, report, row, seconds
+from .harness import Peer, mebibytes, row, seconds
 
 
 def rclone(objects, *arguments):
@@ -65,7 +65,7 @@ def bucket(bench):
             start_cold,
         )
         bench.compare(
-            "Load it through a new replica",
+            "Load 1 GiB from a bucket through a new replica",
             lambda: client.load("run", into={"w": loaded}),
             [Peer("rclone", lambda: rclone(objects, "copyto", remote, folder / "copy"), 0.7)],
             check_loaded,
@@ -78,8 +78,7 @@ def bucket(bench):
         ):
             assert np.array_equal(counted.connect().gather("run", "w", rows), table[rows])
             fetched, bound = proxy.bytes_fetched, table.nbytes / 10
-        figures = mebibytes(fetched), "the bound", mebibytes(bound), bound / fetched
-        report("Fetched for 1,000 random rows of it", *figures, 1)
+        bench.report_bound("Fetched for 1,000 random rows of it", fetched, bound, mebibytes)
 
 
 @row
@@ -95,7 +94,7 @@ def replica_costs(bench):
             with Replica(bench.folder / "replica", objects, "store") as replica:
                 call(replica.connect())
                 taken = seconds(replica.cpu_seconds())
-            print(f"| A replica's CPU time for 1 GiB {workload} | {taken} | | | | |", flush=True)
+            bench.note(f"A replica's CPU time for 1 GiB {workload}", taken)
 
         with (
             S3Proxy(objects.url) as proxy,
@@ -113,6 +112,4 @@ def replica_costs(bench):
             list(pool.map(save, range(ranks)))
             each = len(proxy.requests) / ranks
             assert client.load("ranks")["w"].tolist() == list(range(ranks))
-        print(
-            f"| Requests for each of {ranks} ranks, saving on two replicas | {each:.1f} | | | | |"
-        )
+        bench.note(f"Requests for each of {ranks} ranks, saving on two replicas", f"{each:.1f}")

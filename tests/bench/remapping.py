@@ -1,15 +1,15 @@
 """The two ops."""
 
-import ml_dtypes
 import numpy as np
 import safetensors.numpy
+
+import warmstore as ws
 
 from .harness import Peer, equal_to, row
 
 
-def compare_vocabularies(bench, size, goal=10):
-    import tensorflow as tf
-
+def write_vocabularies(bench, size):
+    """Returns the new file, the old one and the remapping."""
     # Words of 6 to 15 letters, made distinct by their numbers.
     total = size + size // 10
     letters = bench.rng.integers(ord("a"), ord("z") + 1, (total, 16), np.uint8)
@@ -21,6 +21,13 @@ def compare_vocabularies(bench, size, goal=10):
     old, new = str(bench.folder / "old.txt"), str(bench.folder / "new.txt")
     letters[:size][used[:size]].tofile(old)
     letters[new_ids][used[new_ids]].tofile(new)
+    return new, old, np.where(new_ids < size, new_ids, -1)
+
+
+def compare_vocabularies(bench, size, goal=10):
+    import tensorflow as tf
+
+    new, old, expected = write_vocabularies(bench, size)
 
     def tensorflow():
         return tf.raw_ops.GenerateVocabRemapping(
@@ -31,13 +38,12 @@ def compare_vocabularies(bench, size, goal=10):
         f"Match two files of {size:,} tokens, 90% shared",
         lambda: bench.client.generate_vocab_remapping(new, old)[0],
         [Peer("TensorFlow op", tensorflow, goal)],
-        equal_to(np.where(new_ids < size, new_ids, -1)),
+        equal_to(expected),
     )
 
 
 @row
 def vocabularies(bench):
-    compare_vocabularies(bench, 1000, goal=None)
     compare_vocabularies(bench, 1_000_000)
     compare_vocabularies(bench, 10_000_000)
 
@@ -45,13 +51,18 @@ def vocabularies(bench):
 class Table:
     """One table, stored for each contender, and a remapping of it."""
 
-    def __init__(self, bench, height, width, dtype=np.float32):
+    def __init__(self, bench, height, width, dtype=np.float32, slices=1):
         from support.tf_files import write_checkpoint
 
         self.bench, self.old = bench, bench.floats(height, width).astype(dtype, copy=False)
         self.label = f"{height:,} x {width:,} {self.old.dtype}"
-        self.ref = bench.client.save("table", {"w": self.old})
-        self.prefix = write_checkpoint(bench.folder / "table", {"w": self.old})
+        cuts = [height * i // slices for i in range(slices)]
+        parts = [
+            ((cut, 0), part) for cut, part in zip(cuts, np.split(self.old, cuts[1:]), strict=True)
+        ]
+        self.ref = bench.client.save("table", {"w": ws.Sliced(self.old.shape, parts)})
+        cuts = {"w": [cuts[1:], []]} if slices > 1 else None
+        self.prefix = write_checkpoint(bench.folder / "table", {"w": self.old}, cuts)
         self.file = bench.folder / "table.safetensors"
         safetensors.numpy.save_file({"w": self.old}, self.file)
         self.columns = np.zeros(0, np.int64)
@@ -68,13 +79,13 @@ class Table:
         result[self.rows < 0] = self.values
         return result
 
-    def compare(self, workload, peers, max_rows=-1):
+    def compare(self, workload, peers, max_rows=-1, **options):
         def ours():
             return self.bench.client.load_and_remap_matrix(
                 self.ref, "w", self.rows, self.columns, self.values, max_rows_in_memory=max_rows
             )
 
-        self.bench.compare(workload, ours, peers, equal_to(self.remapped(self.old)))
+        self.bench.compare(workload, ours, peers, equal_to(self.remapped(self.old)), **options)
 
     def tensorflow(self, goal, max_rows=-1):
         import tensorflow as tf
@@ -114,7 +125,7 @@ class Table:
         )
         bound = len(self.old) // 16
         peers = [self.tensorflow(bounded_goal, bound)]
-        self.compare("The same, a sixteenth of the rows in memory", peers, bound)
+        self.compare(f"Remap {self.label}, a sixteenth of the rows in memory", peers, bound)
 
 
 @row
@@ -122,7 +133,9 @@ def narrow(bench):
     table = Table(bench, 2_000_000, 128)
     table.compare_shuffled(6, 2)
     table.choose(bench.rng.choice(len(table.old), 1000, replace=False))
-    table.compare("1,000 random rows of it", [table.tensorflow(10), table.tensorstore(10)])
+    table.compare(
+        f"1,000 random rows of {table.label}", [table.tensorflow(10), table.tensorstore(10)]
+    )
 
 
 @row
@@ -131,14 +144,9 @@ def wide(bench):
 
 
 @row
-def other_shapes(bench):
-    tiny = Table(bench, 100, 16)
-    tiny.compare(f"Remap {tiny.label}", [tiny.tensorflow(None)])
-    half = Table(bench, 333_333, 777, ml_dtypes.bfloat16)
-    half.compare(f"Remap {half.label}", [half.safetensors(None)])
-    thin = Table(bench, 5_000_000, 3)
-    thin.compare(f"Remap {thin.label}", [thin.tensorflow(None), thin.safetensors(None)])
-    both = Table(bench, 1500, 50_000)
-    both.columns = bench.rng.permutation(50_000)
-    peers = [both.tensorflow(None), both.safetensors(None)]
-    both.compare(f"Remap rows and columns of {both.label}", peers)
+def narrow_same_host(bench):
+    bench.serve_on_unix_socket()
+    table = Table(bench, 2_000_000, 128)
+    table.compare(
+        f"Remap {table.label} on the same host", [table.tensorflow(None), table.safetensors(None)]
+    )

@@ -6,10 +6,12 @@ import shutil
 import statistics
 import time
 
+import numpy as np
+
 import warmstore as ws
 from support.server import TOKEN
 
-from .harness import report, row, seconds
+from .harness import Peer, row
 
 COUNT, SIDE = 16, 4096
 
@@ -63,23 +65,73 @@ def run_rank(address, folder, repeats, is_saving):
         (folder / "times.json").write_text(json.dumps(medians))
 
 
-@row
-def reshard(bench):
+def compare_with_dcp(bench, goal, where=""):
     from support.gloo import start_job, wait_for
-
-    def show(workload, ours, peer, goal=None):
-        report(workload, seconds(ours), "PyTorch DCP", seconds(peer), peer / ours, goal)
 
     phases = []
     for ranks, workload in (
         (4, "Save 1 GiB on 4 ranks"),
         (3, "Load it on 3, cut on the other axis"),
     ):
-        wait_for(
-            start_job(
-                ranks, run_rank, bench.server.address, bench.folder, bench.repeats, ranks == 4
-            )
-        )
+        arguments = bench.server.address, bench.folder, bench.repeats, ranks == 4
+        wait_for(start_job(ranks, run_rank, *arguments))
         phases.append(json.loads((bench.folder / "times.json").read_text()))
-        show(workload, *phases[-1])
-    show("Both together", *map(sum, zip(*phases, strict=True)), goal=2)
+        bench.report(workload + where, phases[-1][0], "PyTorch DCP", phases[-1][1])
+    ours, theirs = map(sum, zip(*phases, strict=True))
+    bench.report("That save and load together" + where, ours, "PyTorch DCP", theirs, goal)
+
+
+@row
+def reshard(bench):
+    compare_with_dcp(bench, 2)
+    bench.serve_on_unix_socket()
+    compare_with_dcp(bench, None, ", on the same host")
+
+
+@row
+def reshard_jax(bench):
+    import jax
+    import orbax.checkpoint as ocp
+
+    def spread(array, devices, *axes):
+        mesh = jax.sharding.Mesh(jax.devices()[:devices], "x")
+        return jax.device_put(array, jax.NamedSharding(mesh, jax.P(*axes)))
+
+    side, path = SIDE // 12 * 12, bench.folder / "orbax"  # JAX cuts only evenly.
+    arrays = {f"w{i}": bench.floats(side, side) for i in range(COUNT)}
+    by_rows = {name: spread(array, 4, "x") for name, array in arrays.items()}
+    by_columns = dict.fromkeys(arrays, spread(np.zeros((side, side), np.float32), 3, None, "x"))
+
+    def clear():
+        if latest := bench.client.latest("run"):
+            bench.client.delete(latest)
+        shutil.rmtree(path, ignore_errors=True)
+        os.sync()
+
+    def save():
+        return bench.client.save("run", by_rows)
+
+    def load():
+        return jax.block_until_ready(bench.client.load("run", into=dict(by_columns)))
+
+    def check(state):
+        assert all(np.array_equal(state[name], array) for name, array in arrays.items())
+        assert state["w0"].sharding == by_columns["w0"].sharding
+
+    with ocp.StandardCheckpointer() as orbax:
+
+        def save_orbax():
+            orbax.save(path, by_rows)
+            orbax.wait_until_finished()
+
+        def load_orbax():
+            return jax.block_until_ready(orbax.restore(path, by_columns))
+
+        def check_saved(ref):
+            check(load() if ref else load_orbax())
+
+        workload = "Save 1 GiB from 4 JAX devices"
+        bench.compare(workload, save, [Peer("Orbax", save_orbax)], check_saved, clear)
+        save()
+        workload = "Load it on 3 JAX devices, cut on the other axis"
+        bench.compare(workload, load, [Peer("Orbax", load_orbax)], check)

@@ -6,7 +6,7 @@ import warnings
 
 import numpy as np
 
-from .harness import Peer, report, row
+from .harness import Peer, row
 
 warnings.filterwarnings("ignore", "torch.distributed is")
 
@@ -61,6 +61,25 @@ class Checkpoints:
         safetensors.torch.save_file(self.tensors, self.folder / "state.safetensors")
         sync(self.folder / "state.safetensors")
 
+    def read_safetensors(self):
+        """Its tensors are mapped, so that only a copy reads them."""
+        import safetensors.torch
+
+        mapped = safetensors.torch.load_file(self.folder / "state.safetensors")
+        return {name: tensor.clone() for name, tensor in mapped.items()}
+
+    def save_orbax(self):
+        import orbax.checkpoint as ocp
+
+        with ocp.StandardCheckpointer() as checkpointer:
+            checkpointer.save(self.folder / "orbax", self.arrays)
+
+    def load_orbax(self):
+        import orbax.checkpoint as ocp
+
+        with ocp.StandardCheckpointer() as checkpointer:
+            return checkpointer.restore(self.folder / "orbax", self.arrays)
+
     def save_raw(self):
         with (self.folder / "raw").open("wb", buffering=0) as file:
             for array in self.arrays.values():
@@ -73,8 +92,9 @@ def save(bench):
     state = Checkpoints(bench, 256, 2**20)
     peers = [
         Peer("PyTorch DCP", state.save_dcp, 1.5),
+        Peer("Orbax", state.save_orbax),
         Peer("safetensors + fsync", state.save_safetensors),
-        Peer("plain write + fsync", state.save_raw, 0.7),
+        Peer("A plain write + fsync", state.save_raw, 0.7),
     ]
     bench.compare("Save 256 x 4 MiB, durably", state.save, peers, state.check_saved, state.clear)
 
@@ -85,9 +105,9 @@ def save(bench):
             np.copyto(copies[name], array)
 
     bench.compare(
-        "Time that save_async blocks for them",
+        "Time that save_async blocks for 256 x 4 MiB",
         lambda: bench.client.save_async("run", state.tensors),
-        [Peer("a plain copy", copy, 0.77)],
+        [Peer("A plain copy", copy, 0.77)],
         lambda future: future and state.check_saved(future.result()),
         state.clear,
     )
@@ -119,7 +139,10 @@ def many_tensors(bench):
     }
     peers = [Peer(name, way, 3) for name, way in ways.items()]
     bench.compare(
-        "Load them", lambda: bench.client.load("run", framework="torch"), peers, state.check
+        "Load 20,000 x 4 KiB",
+        lambda: bench.client.load("run", framework="torch"),
+        peers,
+        state.check,
     )
 
 
@@ -148,7 +171,7 @@ def incremental(bench):
             change_rows()
 
     change_rows()
-    peers = [Peer("our own full save", save_whole, 10)]
+    peers = [Peer("Our own full save", save_whole, 10)]
     bench.compare("Save 1% of the rows of 2,000,000 x 128", save_update, peers, check_update)
 
     # Reads are timed where they are slowest: just before the last fold.
@@ -159,9 +182,7 @@ def incremental(bench):
         sizes.append(bench.server.bytes_written() - before)
         change_rows()
     mean = (bench.server.bytes_written() - written) / 200 / table.nbytes
-    report(
-        "Mean write of 200 such saves in a chain", f"{mean:.1%}", "the bound", "5%", 0.05 / mean, 1
-    )
+    bench.report_bound("Mean write of 200 such saves in a chain", mean, 0.05, "{:.1%}".format)
     *_, earlier, last = (i for i, size in enumerate(sizes) if size > table.nbytes)
     for _ in range((last - earlier) - (len(sizes) - last) - 1):
         save_update()
@@ -170,8 +191,8 @@ def incremental(bench):
     save_whole()
     target = {"w": np.empty_like(table)}
     bench.compare(
-        "Load the chain at its longest",
+        "Load a chain of such saves at its longest",
         lambda: client.load("run", into=target),
-        [Peer("our own load of a full save", lambda: client.load("whole", into=target), 0.5)],
+        [Peer("Our own load of a full save", lambda: client.load("whole", into=target), 0.5)],
         lambda loaded: np.testing.assert_array_equal(loaded["w"][::97], table[::97]),
     )

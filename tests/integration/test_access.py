@@ -1,8 +1,8 @@
 """Tokens and TLS."""
 
+import functools
 import os
 import stat
-import subprocess
 
 import grpc
 import numpy as np
@@ -10,6 +10,7 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import warmstore as ws
+from support.certificates import make_certificate
 from support.server import READ_TOKEN, ROOT, TOKEN, Server, run_program
 from support.stubs import channel_to
 
@@ -105,21 +106,7 @@ def test_listening_beyond_loopback_needs_tls_or_a_flag(tmp_path, address):
 @pytest.fixture(scope="module")
 def pem(tmp_path_factory):
     """Gives the certificate and the key of a party that vouches for itself."""
-    folder = tmp_path_factory.mktemp("certificates")
-
-    def make(party):
-        cert, key = folder / f"{party}.crt", folder / f"{party}.key"
-        if not cert.exists():
-            command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1"
-            names = ["-subj", f"/CN={party}", "-addext", "subjectAltName=IP:127.0.0.1"]
-            subprocess.run(
-                [*command.split(), *names, "-out", cert, "-keyout", key],
-                check=True,
-                capture_output=True,
-            )
-        return cert, key
-
-    return make
+    return functools.partial(make_certificate, tmp_path_factory.mktemp("certificates"))
 
 
 def serve_with_tls(folder, pem, *flags):

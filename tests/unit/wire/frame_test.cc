@@ -132,6 +132,20 @@ TEST(FrameWriter, SendsRunsThatProtobufAndOurParserBothPutInPlace) {
   }
 }
 
+TEST(FrameWriter, JoinsTheChecksumsThatItIsGiven) {
+  Dice dice(2);
+  RecordingStream stream;
+  FrameWriter writer(stream);
+  for (int i = 0; i < 300; ++i) {
+    const std::string bytes = dice.Text(1 + dice.Below(dice.OneIn(2) ? 5000 : 100'000));
+    ASSERT_OK(writer.Write(dice.Below(1000), AsBytes(bytes)));
+    if (!dice.OneIn(3)) writer.NoteChecksum(bytes.size(), Crc32c(AsBytes(bytes)));
+  }
+  ASSERT_OK(writer.Flush());
+  EXPECT_GT(stream.sent.size(), 5);
+  for (const std::string& message : stream.sent) EXPECT_OK(Parse(message));
+}
+
 TEST(FrameWriter, JoinsNeighboursCollapsesUniformColumnsAndPassesOnErrors) {
   RecordingStream stream;
   stream.status = Cancelled("gone");
