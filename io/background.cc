@@ -6,7 +6,11 @@ namespace warmstore {
 
 absl::Status Background::Start(std::function<absl::Status()> job) {
   WS_RETURN_IF_ERROR(Wait());
-  if (!thread_.joinable()) thread_ = std::jthread(std::bind_front(&Background::Work, this));
+  try {
+    if (!thread_.joinable()) thread_ = std::jthread(std::bind_front(&Background::Work, this));
+  } catch (const std::system_error& error) {
+    return status_ = ResourceExhausted("cannot start a thread: {}", error.what());
+  }
   {
     const std::lock_guard lock(mutex_);
     job_ = std::move(job);

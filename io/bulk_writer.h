@@ -1,9 +1,9 @@
 #pragma once
 
+#include <array>
 #include <memory>
 
 #include "io/file.h"
-#include "tensor/buffer.h"
 #include "tensor/sinks.h"
 
 namespace warmstore {
@@ -19,8 +19,19 @@ class BulkWriter final : public ByteSink {
   absl::StatusOr<std::unique_ptr<File>> Finish() &&;
 
  private:
-  Buffer stages_;
-  size_t stage_ = 0;  // Where in them the one that is being filled starts.
+  using Stage = std::array<std::byte, size_t{1} << 20>;
+  static constexpr size_t kWriteBytes = sizeof(Stage) - kMaxLoanBytes;
+  // A disk takes one far faster than many small ones.
+  struct alignas(2 * sizeof(Stage)) HugePage {
+    std::array<Stage, 2> stages;
+  };
+
+  Stage& NextStage();
+
+  // A small file touches no more of this than it needs.
+  std::unique_ptr<Stage> first_ = std::make_unique_for_overwrite<Stage>();
+  std::unique_ptr<HugePage> later_;
+  Stage* filling_ = first_.get();
   size_t filled_ = 0;
   std::unique_ptr<File> file_;  // Last, as it may be using the other stage.
 };

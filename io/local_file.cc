@@ -79,7 +79,8 @@ absl::Status LocalFile::Write(Bytes bytes) {
   while (!bytes.empty()) {
     const ssize_t count = TEMP_FAILURE_RETRY(write(descriptor_, bytes.data(), bytes.size()));
     if (count < 0 && errno == EINVAL && bypasses_cache_) {  // The device wants another alignment.
-      BypassCache(can_bypass_cache_ = false);
+      can_bypass_cache_ = false;
+      BypassCache(false);
       continue;
     }
     WS_RETURN_IF_ERROR(CheckSystemCall(count, "write", path_));

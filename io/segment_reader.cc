@@ -12,6 +12,10 @@ constexpr uint64_t kChecksumsPerRead = 256;
 // From this length on, a read of its own costs less than a copy out of the window.
 constexpr uint64_t kMinDirectBytes = 16 << 10;
 
+uint64_t NumBlocks(const SegmentPlace& place) {
+  return (place.size + place.block_size - 1) / place.block_size;
+}
+
 }  // namespace
 
 SegmentReader::SegmentReader(SegmentPlace place, uint64_t window_bytes)
@@ -83,8 +87,7 @@ absl::Status SegmentReader::CacheWindow() {
 
 void SegmentReader::WillRead(const Extents& ranges) const {
   constexpr uint64_t kChecksumBytesAhead = 16 << 10;
-  const uint64_t end_of_checksums =
-      place_.size + (place_.size + place_.block_size - 1) / place_.block_size * sizeof(uint32_t);
+  const uint64_t end_of_checksums = place_.size + NumBlocks(place_) * sizeof(uint32_t);
   Extents plan;
   uint64_t checksums_asked_to = 0;
   for (const Extent& range : ranges) {
@@ -135,8 +138,7 @@ absl::StatusOr<uint32_t> SegmentReader::ReadBlocksOnce(uint64_t offset, MutableB
 
 absl::StatusOr<uint32_t> SegmentReader::ChecksumOf(uint64_t block) {
   if (block - first_checksum_ >= checksums_.size()) {
-    const uint64_t blocks = (place_.size + place_.block_size - 1) / place_.block_size;
-    std::vector<uint32_t> checksums(std::min(kChecksumsPerRead, blocks - block));
+    std::vector<uint32_t> checksums(std::min(kChecksumsPerRead, NumBlocks(place_) - block));
     WS_RETURN_IF_ERROR(ReadExactly(*place_.file,
                                    place_.position + place_.size + block * sizeof(uint32_t),
                                    AsMutableBytes(checksums)));

@@ -1,7 +1,8 @@
 # What the server does, without gRPC.
 warmstore_library(logic
-  SOURCES remap/column_remapping.cc remap/initializer.cc remap/matrix_remapping.cc
-          remap/token_index.cc remap/vocab_remapping.cc remap/vocabulary_input.cc diff.cc
+  SOURCES remap/column_remapping.cc remap/held_table.cc remap/initializer.cc
+          remap/matrix_remapping.cc remap/token_index.cc remap/vocab_remapping.cc
+          remap/vocabulary_input.cc diff.cc
           save/assembly.cc save/attempts.cc save/draft.cc save/folding.cc save/inheritance.cc
           save/part_codec.cc save/rank_save.cc save/round.cc save/round_board.cc save/saving.cc
           save/shared_attempts.cc save/shared_round.cc save/structure.cc stripe.cc

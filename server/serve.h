@@ -4,13 +4,14 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "wire/rendezvous.h"
 #include "wire/tls.h"
 
 namespace warmstore {
 
 struct ServeOptions {
   std::string store;
-  std::string listen = "127.0.0.1:7070";
+  std::string listen = kDefaultAddress;
   Tls tls;
   bool allows_plaintext = false;
   std::string metrics_listen;

@@ -1,9 +1,9 @@
 #include "server/stripe.h"
 
+#include "wire/frame.h"
+
 namespace warmstore {
 namespace {
-
-constexpr uint64_t kRunBytes = uint64_t{256} << 20;
 
 struct ShiftedSink final : RunSink {
   ShiftedSink(RunSink& whole, uint64_t start) : inner(whole), shift(start) {}
@@ -28,13 +28,13 @@ absl::StatusOr<Stripe> Stripe::Of(const v1::ReadRequest& request) {
 
 absl::Status Stripe::Read(TensorReader& tensor, const Box& box, RunSink& sink) {
   if (count_ == 1 || !CheckWithin(box, tensor.shape()).ok()) return tensor.Read(box, sink);
-  const auto is_ours = [&] { return position_ / kRunBytes % count_ == index_; };
+  const auto is_ours = [&] { return position_ / kStripeRunBytes % count_ == index_; };
   if (box.rank() == 0 || box.empty() || !IsFixedWidth(tensor.dtype()) || IsPacked(tensor.dtype()))
     return is_ours() ? tensor.Read(box, sink) : absl::OkStatus();
 
   const uint64_t row_bytes = NumElements(box.WithinRow().size) * TraitsOf(tensor.dtype()).bits / 8;
   for (int64_t row = 0; row < box.size[0];) {
-    const uint64_t rest_of_run = kRunBytes - position_ % kRunBytes;
+    const uint64_t rest_of_run = kStripeRunBytes - position_ % kStripeRunBytes;
     Box rows = box;
     rows.start[0] += row;
     rows.size[0] = std::min(box.size[0] - row,

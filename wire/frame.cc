@@ -105,15 +105,11 @@ absl::Status CheckRunsFitPayload(const RunTable& runs, uint64_t payload_size) {
 
 }  // namespace
 
-absl::StatusOr<MutableBytes> FrameWriter::Extend(size_t size) {
-  if (payload_size_ + size > kMessageBytes || runs_.size() == kMaxRuns) WS_RETURN_IF_ERROR(Flush());
-  if (!payload_) payload_ = TakeBlock();
-  payload_size_ += size;
-  return MutableBytes(payload_->data() + payload_size_ - size, size);
+inline bool FrameWriter::HasRoomFor(size_t size) const {
+  return payload_ && payload_size_ + size <= kMessageBytes && runs_.size() < kMaxRuns;
 }
 
-absl::StatusOr<MutableBytes> FrameWriter::Place(uint64_t offset, size_t size) {
-  WS_ASSIGN_OR_RETURN(const MutableBytes room, Extend(size));
+inline void FrameWriter::AddRun(uint64_t offset, size_t size) {
   if (runs_.size() > 0 && runs_.offsets.back() + runs_.lengths.back() == offset &&
       runs_.targets.back() == target_) {
     runs_.lengths.back() += size;
@@ -122,7 +118,32 @@ absl::StatusOr<MutableBytes> FrameWriter::Place(uint64_t offset, size_t size) {
     runs_.offsets.push_back(offset);
     runs_.lengths.push_back(size);
   }
+}
+
+absl::StatusOr<MutableBytes> FrameWriter::Extend(size_t size) {
+  if (!HasRoomFor(size)) WS_RETURN_IF_ERROR(Flush());
+  if (!payload_) payload_ = TakeBlock();
+  payload_size_ += size;
+  return MutableBytes(payload_->data() + payload_size_ - size, size);
+}
+
+absl::StatusOr<MutableBytes> FrameWriter::Place(uint64_t offset, size_t size) {
+  WS_ASSIGN_OR_RETURN(const MutableBytes room, Extend(size));
+  AddRun(offset, size);
   return room;
+}
+
+absl::Status FrameWriter::Scatter(Bytes source, std::span<const Run> runs) {
+  for (const Run& run : runs) {
+    if (!HasRoomFor(run.length)) [[unlikely]] {
+      WS_RETURN_IF_ERROR(Flush());
+      if (!payload_) payload_ = TakeBlock();
+    }
+    CopyBytes(source.subspan(run.source, run.length), payload_->data() + payload_size_);
+    payload_size_ += run.length;
+    AddRun(run.target, run.length);
+  }
+  return absl::OkStatus();
 }
 
 void FrameWriter::NoteChecksum(size_t size, uint32_t crc) {

@@ -12,6 +12,9 @@
 
 namespace warmstore {
 
+// A read that is spread over replicas deals its bytes out in runs of this length.
+inline constexpr uint64_t kStripeRunBytes = uint64_t{256} << 20;
+
 // Says where the runs of a payload belong. All empty in a request.
 struct RunTable {
   size_t size() const { return offsets.size(); }
@@ -31,6 +34,7 @@ class FrameWriter final : public ByteSink, public RunSink {
 
   absl::StatusOr<MutableBytes> Extend(size_t size) override;
   absl::StatusOr<MutableBytes> Place(uint64_t offset, size_t size) override;
+  absl::Status Scatter(Bytes source, std::span<const Run> runs) override;
   void NoteChecksum(size_t size, uint32_t crc) override;
 
   // Chooses the result that later runs belong to. It starts as 0.
@@ -41,6 +45,9 @@ class FrameWriter final : public ByteSink, public RunSink {
   absl::Status Flush();
 
  private:
+  bool HasRoomFor(size_t size) const;
+  void AddRun(uint64_t offset, size_t size);
+
   MessageStream& stream_;
   uint32_t target_ = 0;
   RunTable runs_;

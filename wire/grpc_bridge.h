@@ -2,14 +2,22 @@
 // Inline, so that each end chooses how it links gRPC.
 #pragma once
 
+#include <grpc/grpc.h>
 #include <grpcpp/support/byte_buffer.h>
 #include <grpcpp/support/slice.h>
 
 #include <array>
 
+#include "absl/synchronization/mutex.h"
 #include "wire/message_stream.h"
 
 namespace warmstore {
+
+inline void InitGrpc() {
+  // Debian's Abseil is built to look for deadlocks at every lock that gRPC takes.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  grpc_init();
+}
 
 inline grpc::ByteBuffer ToGrpc(OutgoingMessage message) {
   std::array<grpc::Slice, 2> slices = {grpc::Slice(message.head)};

@@ -1,7 +1,5 @@
 #include "wire/iterator_state.h"
 
-#include <bit>
-
 #include "tensor/crc32c.h"
 #include "tensor/errors.h"
 
@@ -11,7 +9,7 @@ namespace {
 // Masked, as all strings that end in their own plain CRC have one CRC, and would be taken as equal.
 uint32_t OwnCrc(const IteratorPosition& position) {
   const Bytes bytes = std::as_bytes(std::span(&position, 1));
-  return std::rotr(Crc32c(bytes.first(offsetof(IteratorPosition, own_crc))), 15) + 0xa282ead8;
+  return MaskTfCrc(Crc32c(bytes.first(offsetof(IteratorPosition, own_crc))));
 }
 
 absl::Status Damaged() { return DataLoss("the iterator's state is damaged, or is no state"); }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -28,7 +29,16 @@ std::string EncodeField(int number, const Value& value) {
 }
 
 // Takes a varint from the front of `input`. Gives nothing if it is cut off or too long.
-std::optional<uint64_t> ConsumeVarint(std::string_view& input);
+inline std::optional<uint64_t> ConsumeVarint(std::string_view& input) {
+  uint64_t value = 0;
+  for (int shift = 0; shift < 64 && !input.empty(); shift += 7) {
+    const auto byte = static_cast<uint8_t>(input.front());
+    input.remove_prefix(1);
+    value |= uint64_t{byte & 0x7fU} << shift;
+    if (byte < 0x80) return value;
+  }
+  return std::nullopt;
+}
 
 struct ProtoField {
   int number;
@@ -39,7 +49,23 @@ struct ProtoField {
 
 // Takes a field from the front of `input`, but leaves the bytes of a delimited
 // one. Gives nothing if it is malformed.
-std::optional<ProtoField> ConsumeFieldHead(std::string_view& input);
+inline std::optional<ProtoField> ConsumeFieldHead(std::string_view& input) {
+  const std::optional<uint64_t> tag = ConsumeVarint(input);
+  if (!tag || *tag < 8 || *tag > UINT32_MAX) return std::nullopt;
+  ProtoField field{static_cast<int>(*tag >> 3), static_cast<WireType>(*tag & 7)};
+  if (field.type == WireType::kVarint || field.type == WireType::kDelimited) {
+    const std::optional<uint64_t> value = ConsumeVarint(input);
+    if (!value) return std::nullopt;
+    field.value = *value;
+    return field;
+  }
+  if (field.type != WireType::kFixed32 && field.type != WireType::kFixed64) return std::nullopt;
+  const size_t size = field.type == WireType::kFixed32 ? 4 : 8;
+  if (input.size() < size) return std::nullopt;
+  std::memcpy(&field.value, input.data(), size);
+  input.remove_prefix(size);
+  return field;
+}
 
 // Visits the fields of `message` in order, and stops at the first error.
 // Returns DATA_LOSS if the message is malformed.

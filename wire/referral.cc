@@ -56,6 +56,12 @@ bool IsSound(const Referral& referral) {
 
 }  // namespace
 
+std::optional<std::string_view> Referral::FindIn(std::string_view response) {
+  const std::optional<ProtoField> head = ConsumeFieldHead(response);
+  if (!head || head->number != kReferralField) return std::nullopt;
+  return response;
+}
+
 absl::StatusOr<Referral> Referral::Parse(std::string_view bytes) {
   Referral referral;
   WS_RETURN_IF_ERROR(ForEachField(bytes, [&](const ProtoField& field) {

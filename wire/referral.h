@@ -8,6 +8,8 @@ namespace warmstore {
 
 // A request's `takes_referrals`, and a response's `referral`.
 inline constexpr int kReferralField = 14;
+// The trailer with which a server tells a client that it can refer it to its files.
+inline constexpr const char* kReferralsTrailer = "warmstore-referrals";
 
 struct Referral {
   struct Segment {
@@ -19,7 +21,9 @@ struct Referral {
     uint64_t num_runs;
   };
 
-  // Takes the field's contents. Every index and range is checked, except those of targets.
+  // The contents of the field, if that is what a response holds.
+  static std::optional<std::string_view> FindIn(std::string_view response);
+  // Takes those contents. Every index and range is checked, except those of targets.
   static absl::StatusOr<Referral> Parse(std::string_view bytes);
   // As a whole response.
   std::string Serialize() const;

@@ -11,6 +11,8 @@
 
 namespace warmstore {
 
+inline constexpr const char* kDefaultAddress = "127.0.0.1:7070";
+
 // A store whose folder is named so is never synced, as its maker will remove it.
 inline constexpr const char* kThrowawayPrefix = ".warmstore-scratch-";
 

@@ -41,9 +41,9 @@ class CommandLine {
     app_.set_version_flag("--version", "warmstore " WARMSTORE_VERSION);
     app_.require_subcommand(1);
     app_.fallthrough();
-    CLI::Option* server =
-        app_.add_option("--server", invocation_.server,
-                        "An address, or several with commas [WARMSTORE_SERVER, 127.0.0.1:7070]");
+    CLI::Option* server = app_.add_option(
+        "--server", invocation_.server,
+        fmt::format("An address, or several with commas [WARMSTORE_SERVER, {}]", kDefaultAddress));
     app_.add_option("--store", invocation_.store, "Work on this folder, with no server to set up")
         ->excludes(server);
     app_.add_flag("--json", invocation_.json, "Print the result as JSON");

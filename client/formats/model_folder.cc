@@ -1,5 +1,6 @@
 #include "client/formats/model_folder.h"
 
+#include "client/formats/candidates.h"
 #include "client/formats/input_file.h"
 #include "client/formats/vocabulary_file.h"
 #include "tensor/errors.h"
@@ -18,8 +19,7 @@ bool IsNeededToLoad(const std::string& name) {
 absl::StatusOr<ModelAssets> ReadModelAssets(const std::filesystem::path& path,
                                             VocabularyPath vocabulary) {
   ModelAssets assets;
-  std::error_code error;
-  const bool is_folder = std::filesystem::is_directory(path, error);
+  const bool is_folder = IsFolder(path);
   const bool takes_own = vocabulary.path.empty() && is_folder && HasTokenizer(path);
   if (takes_own) vocabulary.path = path;
   if (!vocabulary.path.empty()) {
@@ -34,6 +34,7 @@ absl::StatusOr<ModelAssets> ReadModelAssets(const std::filesystem::path& path,
   }
   if (!is_folder) return assets;
 
+  std::error_code error;
   for (const auto& entry : std::filesystem::directory_iterator(path, error)) {
     const std::string name = entry.path().filename();
     if (!IsNeededToLoad(name) || !entry.is_regular_file(error)) continue;

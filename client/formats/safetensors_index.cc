@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "client/formats/lazy_file.h"
+#include "client/formats/lines.h"
 #include "client/formats/safetensors_file.h"
 
 namespace warmstore {
@@ -24,8 +25,7 @@ absl::Status ParseIndex(const InputFile& file, ShardContents& shards) {
   constexpr uint64_t kMaxIndexBytes = uint64_t{1} << 30;
   if (file.size() > kMaxIndexBytes) return DataLoss("it is too large to be an index");
   WS_ASSIGN_OR_RETURN(const Buffer contents, file.ReadToEnd());
-  std::string_view json = AsText(AsBytes(contents));
-  if (json.starts_with("\xEF\xBB\xBF")) json.remove_prefix(3);
+  const std::string_view json = WithoutByteOrderMark(AsText(AsBytes(contents)));
 
   dom::parser parser;
   dom::object weight_map;

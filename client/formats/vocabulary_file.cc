@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "client/formats/candidates.h"
 #include "client/formats/input_file.h"
 #include "client/formats/vocabularies/detection.h"
 #include "client/formats/vocabularies/readers.h"
@@ -64,9 +65,8 @@ absl::StatusOr<Vocabulary> ReadVocabularyFile(const fs::path& path, std::string_
     return InvalidArgument("{} is not a vocabulary format; use one of auto, {}", Quoted(format),
                            fmt::join(VocabularyFormatNames(), ", "));
   }
-  std::error_code error;
   // With a format, the caller has one file in mind, and opening the folder says so.
-  const bool in_folder = format == "auto" && fs::is_directory(path, error);
+  const bool in_folder = format == "auto" && IsFolder(path);
   WS_ASSIGN_OR_RETURN(const fs::path file, in_folder ? VocabularyFileIn(path) : path);
   WS_ASSIGN_OR_RETURN(Buffer contents, ReadWholeFile(file));
   absl::StatusOr<Vocabulary> vocabulary = Parse(file, std::move(contents), format, in_folder);

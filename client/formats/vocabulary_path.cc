@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "client/formats/candidates.h"
 #include "client/formats/input_file.h"
 #include "client/formats/vocabulary_file.h"
 #include "tensor/errors.h"
@@ -24,7 +25,7 @@ bool LooksLikeWordPiece(const StringColumn& tokens) {
 absl::StatusOr<Vocabulary> VocabularyPath::Read() const {
   WS_ASSIGN_OR_RETURN(Vocabulary vocabulary, ReadVocabularyFile(path, format));
   if (with_files && format == "auto" && !vocabulary.details &&
-      LooksLikeWordPiece(vocabulary.text) && std::filesystem::is_regular_file(path)) {
+      LooksLikeWordPiece(vocabulary.text) && IsFile(path)) {
     WS_ASSIGN_OR_RETURN(vocabulary, ReadVocabularyFile(path, "wordpiece"));
   }
   if (!with_files || !vocabulary.details) return vocabulary;

@@ -34,7 +34,7 @@ void KeepGrpcUp() {
         if (live_channels == 0 && is_kept.exchange(false)) grpc_shutdown_blocking();
       },
       nullptr, nullptr);
-  if (!is_kept.exchange(true)) grpc_init();
+  if (!is_kept.exchange(true)) InitGrpc();
 }
 
 class GrpcStream final : public ClientStream {
@@ -43,36 +43,47 @@ class GrpcStream final : public ClientStream {
              const std::string& authorization, Deadline deadline, Interrupted interrupted)
       : interrupted_(std::move(interrupted)) {
     context_.AddMetadata("authorization", authorization);
+    context_.set_initial_metadata_corked(true);
     if (deadline) context_.set_deadline(*deadline);
     call_ = grpc::GenericStub(channel).PrepareCall(&context_, method, &queue_);
-    call_->StartCall(this);
-    is_open_ = Await();
+    call_->StartCall(this);  // Corked, it has nothing to wait for.
   }
 
   ~GrpcStream() override {
     interrupted_ = nullptr;  // It may need a lock that whoever destroys this holds.
     if (!is_finished_) {
       context_.TryCancel();
+      waiting_.reset();
+      CloseSend();  // The call may not have started yet.
       Finish().IgnoreError();
     }
     queue_.Shutdown();
   }
 
   absl::Status Send(OutgoingMessage message) override {
-    if (is_open_) {
-      call_->Write(ToGrpc(std::move(message)), this);
-      is_open_ = Await();
-    }
+    WS_RETURN_IF_ERROR(Flush());
+    const bool is_short = !message.payload;
+    waiting_ = std::move(message);
+    return is_short ? absl::OkStatus() : Flush();
+  }
+
+  absl::Status Flush() override {
+    if (waiting_) WriteWaiting({});
     return is_open_ ? absl::OkStatus() : absl::AbortedError("the call is over");
   }
 
   void CloseSend() override {
-    if (!std::exchange(is_open_, false)) return;
-    call_->WritesDone(this);
-    Await();
+    if (waiting_) {
+      WriteWaiting(grpc::WriteOptions().set_last_message());
+    } else if (is_open_) {
+      call_->WritesDone(this);
+      Await();
+    }
+    is_open_ = false;
   }
 
   std::optional<IncomingMessage> Receive() override {
+    Flush().IgnoreError();
     grpc::ByteBuffer buffer;
     call_->Read(&buffer, this);
     if (!Await()) return std::nullopt;
@@ -87,9 +98,18 @@ class GrpcStream final : public ClientStream {
     return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
   }
 
+  bool HasTrailer(const char* name) const override {
+    return is_finished_ && context_.GetServerTrailingMetadata().contains(name);
+  }
+
   void Cancel() override { context_.TryCancel(); }
 
  private:
+  void WriteWaiting(grpc::WriteOptions options) {
+    call_->Write(ToGrpc(*std::exchange(waiting_, std::nullopt)), options, this);
+    is_open_ = Await();
+  }
+
   // Waits for the one operation in flight, and returns whether it succeeded.
   bool Await() {
     while (true) {
@@ -111,7 +131,8 @@ class GrpcStream final : public ClientStream {
   grpc::CompletionQueue queue_;
   grpc::ClientContext context_;
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call_;
-  bool is_open_ = false;
+  std::optional<OutgoingMessage> waiting_;
+  bool is_open_ = true;
   bool is_finished_ = false;
 };
 

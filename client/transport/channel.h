@@ -25,12 +25,17 @@ using Interrupted = std::function<bool()>;
 // Fails in a process that was forked while a channel was open.
 absl::Status CheckNotForked();
 
-// One call, for one thread at a time. Destroying it unfinished cancels it.
+// One call, for one thread at a time. Destroying it unfinished cancels it. A short message waits
+// for the next step, so that a small call goes out in one packet.
 class ClientStream : public MessageStream {
  public:
+  // Sends any message that is waiting. Fails as Send does.
+  virtual absl::Status Flush() = 0;
   virtual void CloseSend() = 0;
   // The call's status, once Receive has given nothing.
   virtual absl::Status Finish() = 0;
+  // Once it has finished.
+  virtual bool HasTrailer(const char* name) const = 0;
   // For any thread.
   virtual void Cancel() = 0;
 };

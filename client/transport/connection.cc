@@ -21,7 +21,6 @@ constexpr const char* kRemapMatrix = "RemapService/LoadAndRemapMatrix";
 // Less comes through the socket sooner than a file is opened.
 constexpr size_t kLeastReferredBytes = size_t{256} << 10;
 enum ReadField : uint8_t { kStripe = 7, kNumStripes = 8 };
-constexpr size_t kLeastStripeBytes = size_t{256} << 20;
 
 constexpr const char* kServerVariable = "WARMSTORE_SERVER";
 constexpr std::array kTlsVariables = {std::pair("WARMSTORE_TLS_CA", &Tls::ca),
@@ -101,68 +100,71 @@ std::map<std::string, std::string> Connection::AsVariables() const {
 }
 
 absl::Status Connection::Call(const std::string& method, const Request& request, Reply& reply) {
+  const Deadline deadline = options_.timeout ? Deadline(After(*options_.timeout)) : std::nullopt;
   const std::jthread prefaulting = reply.Prefault();
-  if (may_reach_files_ && (method == kRead || method == kRemapMatrix) &&
-      reply.shareable_bytes() >= kLeastReferredBytes) {
-    if (auto status = CallForReferrals(method, request, reply)) return *std::move(status);
+  if (offers_referrals_ && may_reach_files_ && (method == kRead || method == kRemapMatrix) &&
+      reply.CountShareableBytes() >= kLeastReferredBytes) {
+    if (auto status = CallForReferrals(method, request, deadline, reply)) return *std::move(status);
   }
-  if (replicas_->size() > 1 && method == kRead &&
-      reply.shareable_bytes() >= 2 * kLeastStripeBytes) {
-    return ReadInStripes(request, reply,
-                         std::min(replicas_->size(), reply.shareable_bytes() / kLeastStripeBytes));
+  if (replicas_->size() > 1 && method == kRead) {
+    const size_t num_stripes =
+        std::min(replicas_->size(), reply.CountShareableBytes() / kStripeRunBytes);
+    if (num_stripes > 1) return ReadInStripes(request, deadline, reply, num_stripes);
   }
-  return CallOne(method, request, options_.interrupted,
+  return CallOne(method, request, deadline, options_.interrupted,
                  [&](ClientStream& stream) { return ReceiveAll(stream, reply); });
 }
 
 absl::Status Connection::CallOne(const std::string& method, const Request& request,
-                                 const Interrupted& interrupted,
+                                 Deadline deadline, const Interrupted& interrupted,
                                  absl::FunctionRef<absl::Status(ClientStream&)> receive) {
-  const Deadline deadline = options_.timeout ? Deadline(After(*options_.timeout)) : std::nullopt;
   // Every rank may ask for a rewind at once, and one replica takes those in turn.
   const std::string group = method.starts_with("UpkeepService/") ? "upkeep" : request.group();
   return Retry(interrupted, group, [&](Channel& channel, const Interrupted& should_end) {
     WS_ASSIGN_OR_RETURN(const auto stream, channel.StartCall(method, deadline, should_end));
     WS_RETURN_IF_ERROR(SendUnlessOver(request, *stream));
-    return receive(*stream);
+    WS_RETURN_IF_ERROR(receive(*stream));
+    offers_referrals_ = stream->HasTrailer(kReferralsTrailer);
+    return absl::OkStatus();
   });
 }
 
 // Whatever goes wrong with a file, the server then reads it, and can name the tensor.
 std::optional<absl::Status> Connection::CallForReferrals(const std::string& method, Request request,
-                                                         Reply& reply) {
+                                                         Deadline deadline, Reply& reply) {
   request.AddMessage(EncodeField(kReferralField, 1));
-  absl::Status reading;
-  absl::Status status = CallOne(method, request, options_.interrupted, [&](ClientStream& stream) {
+  absl::Status of_files;
+  const auto receive = [&](ClientStream& stream) {
     reply.Reset();
     while (std::optional<IncomingMessage> message = stream.Receive()) {
       WS_ASSIGN_OR_RETURN(const ParsedMessage parsed, ParseMessage(*std::move(message)));
-      std::string_view rest = parsed.fields;
-      if (const auto head = ConsumeFieldHead(rest); !head || head->number != kReferralField) {
+      const std::optional<std::string_view> encoded = Referral::FindIn(parsed.fields);
+      if (!encoded) {
         WS_RETURN_IF_ERROR(reply.Take(parsed));
         continue;
       }
-      WS_ASSIGN_OR_RETURN(const Referral referral, Referral::Parse(rest));
-      reading = ReadReferred(referral, reply);
-      if (!reading.ok()) return absl::OkStatus();
+      WS_ASSIGN_OR_RETURN(const Referral referral, Referral::Parse(*encoded));
+      of_files = ReadReferred(referral, reply);
+      if (!of_files.ok()) return Cancelled("a file cannot be read here");
       if (referral.is_last) stream.CloseSend();
     }
     return stream.Finish();
-  });
-  if (reading.ok()) return status;
-  if (absl::IsNotFound(reading) || absl::IsPermissionDenied(reading)) may_reach_files_ = false;
+  };
+  absl::Status status = CallOne(method, request, deadline, options_.interrupted, receive);
+  if (of_files.ok()) return status;
+  if (absl::IsNotFound(of_files) || absl::IsPermissionDenied(of_files)) may_reach_files_ = false;
   return std::nullopt;
 }
 
-absl::Status Connection::ReadInStripes(const Request& request, const Reply& reply,
-                                       size_t num_stripes) {
+absl::Status Connection::ReadInStripes(const Request& request, Deadline deadline,
+                                       const Reply& reply, size_t num_stripes) {
   std::atomic<bool> is_over = false;
   const auto read = [&](size_t stripe) {
     Request own_request = request;
     own_request.AddMessage(EncodeField(kStripe, stripe) + EncodeField(kNumStripes, num_stripes));
     Reply own_reply = reply;
     absl::Status status = CallOne(
-        kRead, own_request, [&] { return is_over.load(); },
+        kRead, own_request, deadline, [&] { return is_over.load(); },
         [&](ClientStream& stream) { return ReceiveAll(stream, own_reply); });
     // Only the first failure is the cause.
     return status.ok() || is_over.exchange(true) ? absl::OkStatus() : status;
@@ -249,6 +251,7 @@ absl::Status Connection::Retry(const Interrupted& interrupted, const std::string
 absl::Status OpenCall::Send(const Request& request) {
   if (!stream_) return failure_;
   failure_ = request.SendTo(*stream_);
+  if (failure_.ok()) failure_ = stream_->Flush();
   if (absl::IsAborted(failure_)) {
     Reply ignored;
     failure_ = End(ignored);

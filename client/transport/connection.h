@@ -14,8 +14,6 @@
 
 namespace warmstore {
 
-inline constexpr const char* kDefaultAddress = "127.0.0.1:7070";
-
 struct ConnectOptions {
   // Of a server, or of several replicas with commas between.
   // Empty takes WARMSTORE_SERVER, or else kDefaultAddress.
@@ -96,18 +94,20 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // Repeats `try_once`, on each replica in turn, while none is within reach, for a while.
   absl::Status Retry(const Interrupted& interrupted, const std::string& group, Try try_once);
   absl::Status TryEach(const Interrupted& interrupted, const std::string& group, Try try_once);
-  absl::Status CallOne(const std::string& method, const Request& request,
+  absl::Status CallOne(const std::string& method, const Request& request, Deadline deadline,
                        const Interrupted& interrupted,
                        absl::FunctionRef<absl::Status(ClientStream&)> receive);
   // Gives nothing if the server's files could not be read here.
   std::optional<absl::Status> CallForReferrals(const std::string& method, Request request,
-                                               Reply& reply);
-  absl::Status ReadInStripes(const Request& request, const Reply& reply, size_t num_stripes);
+                                               Deadline deadline, Reply& reply);
+  absl::Status ReadInStripes(const Request& request, Deadline deadline, const Reply& reply,
+                             size_t num_stripes);
 
   ConnectOptions options_;
   std::unique_ptr<StoreLease> lease_;
   std::unique_ptr<Replicas> replicas_;
   std::atomic<bool> has_answered_ = false;
+  std::atomic<bool> offers_referrals_ = false;  // As the server last said.
   std::atomic<bool> may_reach_files_ = address().starts_with("unix:");
 };
 

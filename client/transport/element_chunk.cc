@@ -1,5 +1,6 @@
 #include "client/transport/element_chunk.h"
 
+#include "wire/element_layout.h"
 #include "wire/frame.h"
 #include "wire/piece_reader.h"
 #include "wire/proto_fields.h"
@@ -19,8 +20,6 @@ enum ResponseField : uint8_t {
   kStart = 9,
 };
 enum StartField : uint8_t { kDealId = 1, kSteps = 2, kRank = 3 };
-
-constexpr size_t kAlignment = 16;
 
 absl::Status Malformed() { return Internal("the server's elements are malformed"); }
 
@@ -58,7 +57,7 @@ absl::Status FindArrays(ElementChunk& chunk) {
     const auto rank = static_cast<size_t>(layout[1]);
     if (size > rest.size() || rank > layout.size() - 2) return Malformed();
     chunk.arrays.push_back({layout.subspan(2, rank), rest.first(size)});
-    rest = rest.subspan(std::min(rest.size(), size + -size % kAlignment));
+    rest = rest.subspan(std::min(rest.size(), size + PaddingAfter(size)));
     layout = layout.subspan(2 + rank);
   }
   return absl::OkStatus();

@@ -52,8 +52,9 @@ absl::StatusOr<Files> OpenAll(std::span<const FileIdentity> identities) {
   for (const FileIdentity& identity : identities) {
     WS_ASSIGN_OR_RETURN(files.emplace_back(),
                         LocalFile::Open(identity.path, O_RDONLY | O_NONBLOCK | O_NOCTTY));
-    if (files.back()->Identify() != identity)
-      return absl::AbortedError("a data file has been compacted");
+    const std::optional<FileIdentity> found = files.back()->Identify();
+    if (!found || found->device != identity.device) return NotFound("it is on another mount");
+    if (found != identity) return absl::AbortedError("it has been compacted");
   }
   return files;
 }

@@ -28,8 +28,15 @@ std::jthread Reply::Prefault() const {
   });
 }
 
-size_t Reply::shareable_bytes() const {
-  return std::ranges::any_of(targets_, &Target::growing) ? 0 : expected_bytes_;
+size_t Reply::CountShareableBytes() const {
+  std::vector<std::pair<std::byte*, size_t>> places;
+  for (const Target& target : targets_) {
+    if (target.growing != nullptr) return 0;
+    if (!target.memory.empty()) places.emplace_back(target.memory.data(), target.memory.size());
+  }
+  std::ranges::sort(places);
+  const auto overlap = [](const auto& a, const auto& b) { return a.first + a.second > b.first; };
+  return std::ranges::adjacent_find(places, overlap) == places.end() ? expected_bytes_ : 0;
 }
 
 absl::Status Reply::Take(const ParsedMessage& message) {

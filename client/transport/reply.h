@@ -33,8 +33,9 @@ class Reply {
   // at work, until the returned thread is destroyed.
   std::jthread Prefault() const;
 
-  // How many bytes several calls could bring at once, each through a copy of this.
-  size_t shareable_bytes() const;
+  // How many bytes several threads could bring at once. None if a target grows, or if two
+  // overlap, as the later must then win.
+  size_t CountShareableBytes() const;
 
   absl::Status Take(const ParsedMessage& message);
 

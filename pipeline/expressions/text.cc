@@ -24,11 +24,16 @@ void AppendPieces(std::string_view text, std::string_view separator,
   }
 }
 
-// A scalar gives a vector, and a vector a ragged matrix.
-Compiled Split(Site& site) {
+const PartialShape& ShapeOfStrings(Site& site) {
   const PartialShape& shape = site.OfDType(0, DType::kString).shape;
   if (!shape || shape->size() > 1)
     Refuse("it takes a scalar or a vector, not {}", site.spec(0).Describe());
+  return shape;
+}
+
+// A scalar gives a vector, and a vector a ragged matrix.
+Compiled Split(Site& site) {
+  const PartialShape& shape = ShapeOfStrings(site);
   Spec spec{DType::kString, shape, shape->empty() ? Kind::kDense : Kind::kRagged,
             static_cast<int>(shape->size())};
   spec.shape->push_back(kUnknownLength);
@@ -118,9 +123,7 @@ Compiled DecodeRaw(Site& site) {
 }
 
 Compiled ParseExample(Site& site) {
-  const PartialShape& shape = site.OfDType(0, DType::kString).shape;
-  if (!shape || shape->size() > 1)
-    Refuse("it takes a scalar or a vector, not {}", site.spec(0).Describe());
+  const PartialShape& shape = ShapeOfStrings(site);
   const auto features = std::make_shared<const Features>(site);
   return {features->SpecsFor(*shape),
           [features](const Inputs& in, Leaf* out) { features->Parse(in[0], ReadExample, out); }};

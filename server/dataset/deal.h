@@ -4,10 +4,9 @@
 #include <utility>
 
 #include "server/dataset/snapshot.h"
+#include "server/ranks.h"
 
 namespace warmstore {
-
-inline constexpr int kMaxWorldSize = 65536;
 
 // How many elements one step takes.
 inline uint64_t StepSize(const stored::Deal& deal) {

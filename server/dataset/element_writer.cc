@@ -2,14 +2,9 @@
 
 #include <array>
 
+#include "wire/element_layout.h"
+
 namespace warmstore {
-namespace {
-
-constexpr size_t kAlignment = 16;
-
-size_t PaddingAfter(uint64_t size) { return -size % kAlignment; }
-
-}  // namespace
 
 absl::Status ElementWriter::Add(const pipeline::Element& element) {
   for (const pipeline::Leaf& leaf : element) {
@@ -30,7 +25,7 @@ void ElementWriter::AddArray(const pipeline::Array& array) {
 }
 
 absl::Status ElementWriter::Flush() {
-  static constexpr std::array<std::byte, kAlignment> kZeros{};
+  static constexpr std::array<std::byte, kArrayAlignment> kZeros{};
   if (head_.ByteSizeLong() == 0) return absl::OkStatus();
   WS_RETURN_IF_ERROR(stream_.Send({head_.SerializeAsString()}));
   head_.Clear();

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "io/local_file.h"
 #include "pipeline/digest.h"
 
 namespace warmstore {
@@ -31,18 +32,6 @@ class FolderRoot::Handle {
   int descriptor() const { return descriptor_; }
   // Names the very file, whatever becomes of its path.
   std::string link() const { return fmt::format("/proc/self/fd/{}", descriptor_); }
-
-  absl::StatusOr<size_t> Read(uint64_t offset, MutableBytes out) const {
-    size_t done = 0;
-    while (done < out.size()) {
-      const ssize_t count =
-          TEMP_FAILURE_RETRY(pread(descriptor_, &out[done], out.size() - done, offset + done));
-      if (count < 0) return SystemError("read", "the file");
-      if (count == 0) break;
-      done += count;
-    }
-    return done;
-  }
 
   struct stat status{};
 
@@ -142,22 +131,22 @@ absl::StatusOr<pipeline::DataFile> FolderRoot::Open(const std::string& path) {
   WS_ASSIGN_OR_RETURN(const Handle located, Locate(relative));
   const struct stat& status = located.status;
   if (!S_ISREG(status.st_mode)) return InvalidArgument("{} is not a regular file", Quoted(path));
-  const auto handle =
-      std::make_shared<const Handle>(open(located.link().c_str(), O_RDONLY | O_CLOEXEC));
-  if (handle->descriptor() < 0) return SystemError("open", path);
+  const int descriptor = open(located.link().c_str(), O_RDONLY | O_CLOEXEC);
+  WS_RETURN_IF_ERROR(CheckSystemCall(descriptor, "open", path));
+  const auto file = std::make_shared<const LocalFile>(descriptor, path);
 
   const auto size = static_cast<uint64_t>(status.st_size);
   uint64_t stamp =
       pipeline::Digest(pipeline::Digest(size, status.st_mtim.tv_sec), status.st_mtim.tv_nsec);
   if (size <= kLargestHashedFile) {
     std::string contents(size, 0);
-    WS_RETURN_IF_ERROR(Annotate(handle->Read(0, AsMutableBytes(contents)).status(), Quoted(path)));
+    WS_RETURN_IF_ERROR(file->ReadAt(0, AsMutableBytes(contents)).status());
     stamp = pipeline::Digest(size, AsBytes(contents));
   }
   // A file that grows meanwhile is read as it was.
   return pipeline::DataFile{
-      size, stamp, [handle, size](uint64_t offset, MutableBytes out) {
-        return handle->Read(offset, out.first(std::min(out.size(), size - std::min(size, offset))));
+      size, stamp, [file, size](uint64_t offset, MutableBytes out) {
+        return file->ReadAt(offset, out.first(std::min(out.size(), size - std::min(size, offset))));
       }};
 }
 

@@ -23,11 +23,7 @@ std::optional<std::string> FindDifference(const Dealer& dealer, const stored::De
 
 absl::Status CheckMember(const v1::Member& member) {
   constexpr size_t kLongestName = 256;
-  if (member.world_size() < 1 || member.world_size() > kMaxWorldSize || member.rank() < 0 ||
-      member.rank() >= member.world_size()) {
-    return InvalidArgument("there is no rank {} in a world size of {}, which may be up to {}",
-                           member.rank(), member.world_size(), kMaxWorldSize);
-  }
+  WS_RETURN_IF_ERROR(CheckRank(member.rank(), member.world_size()));
   if ((member.group().empty() && member.world_size() > 1) || member.group().size() > kLongestName) {
     return InvalidArgument(
         "the ranks need a group: a name of up to {} bytes for this launch of the job",

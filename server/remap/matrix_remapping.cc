@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "server/remap/column_remapping.h"
+#include "server/remap/held_table.h"
 
 namespace warmstore {
 namespace {
@@ -81,7 +82,9 @@ MatrixRemapping::MatrixRemapping(TensorReader& tensor, const MatrixMaps& maps,
       maps_(maps),
       options_(options),
       shape_(std::move(shape)),
-      rows_(maps.row_remapping),
+      holds_table_(maps.col_remapping.empty() &&
+                   IsBetterHeld(tensor, maps.row_remapping, options.max_rows_in_memory())),
+      rows_(holds_table_ ? std::span<const int64_t>() : maps.row_remapping),
       columns_(maps.col_remapping),
       missing_(maps.row_remapping, maps.col_remapping, width) {}
 
@@ -123,14 +126,16 @@ absl::Status MatrixRemapping::ChooseSourceOfMissingCells() {
 
 absl::Status MatrixRemapping::Run(RunSink& sink) {
   tensor_.LimitReadsToRows(options_.max_rows_in_memory());
-  if (maps_.col_remapping.empty()) {
+  if (holds_table_) {
+    WS_RETURN_IF_ERROR(RemapHeldTable(tensor_, maps_.row_remapping, sink));
+  } else if (maps_.col_remapping.empty()) {
     WS_RETURN_IF_ERROR(
         tensor_.ReadRows(rows_.sorted(), Box::Whole(tensor_.shape()).WithinRow(), sink));
   } else {
     WS_RETURN_IF_ERROR(ReadRemappedColumns(tensor_, rows_.sorted(), columns_.sorted(), shape_[1],
                                            options_.max_rows_in_memory(), sink));
   }
-  // Last, because they overwrite the zeros that stood in for missing columns.
+  // Last, because they overwrite the zeros that stood in for missing cells.
   return options_.has_num_withheld_values() ? absl::OkStatus() : SendMissingCells(sink);
 }
 

@@ -43,7 +43,8 @@ class MatrixRemapping {
   MatrixMaps maps_;
   const v1::LoadAndRemapMatrixRequest& options_;
   Shape shape_;
-  RowMoves rows_;
+  bool holds_table_;
+  RowMoves rows_;  // None if it does.
   RowMoves columns_;
   MissingCells missing_;
   std::optional<Initializer> initializer_;

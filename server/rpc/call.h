@@ -22,7 +22,8 @@ class Call : public MessageStream {
   virtual absl::Status CheckAlive() const = 0;
   // For any thread.
   virtual void Cancel() = 0;
-  virtual bool IsOnUnixSocket() const = 0;
+  // Whether the client is on the machine that holds the data files.
+  virtual bool CanRefer() const = 0;
 
   // Passes each request message to `take(Request&, payload)`, to the stream's end
   // or until `is_complete()`.

@@ -21,6 +21,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "server/rpc/listen_address.h"
 #include "wire/grpc_bridge.h"
+#include "wire/referral.h"
 
 namespace warmstore {
 namespace {
@@ -41,12 +42,13 @@ using RawStream = grpc::ServerReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>;
 class GrpcCall final : public Call {
  public:
   GrpcCall(grpc::ServerContext& context, RawStream& stream, MethodMetrics& metrics,
-           MemoryBudget& budget)
+           ServerState& state)
       : context_(context),
         stream_(stream),
         metrics_(metrics),
-        transfer_bytes_(4 * kMessageBytes + WindowBytes(budget)),
-        memory_(std::make_shared<MemoryAccount>(budget), [this] { return CheckAlive(); }) {}
+        can_refer_(state.store.backend().bucket() == nullptr && context.peer().starts_with("unix")),
+        transfer_bytes_(4 * kMessageBytes + WindowBytes(state.memory)),
+        memory_(std::make_shared<MemoryAccount>(state.memory), [this] { return CheckAlive(); }) {}
   ~GrpcCall() override { CountWork(); }
 
   absl::Status Send(OutgoingMessage message) override {
@@ -71,7 +73,7 @@ class GrpcCall final : public Call {
 
   void Cancel() override { context_.TryCancel(); }
 
-  bool IsOnUnixSocket() const override { return context_.peer().starts_with("unix"); }
+  bool CanRefer() const override { return can_refer_; }
 
  private:
   static absl::Status Gone() { return Cancelled("the call was cancelled"); }
@@ -97,6 +99,7 @@ class GrpcCall final : public Call {
   grpc::ServerContext& context_;
   RawStream& stream_;
   MethodMetrics& metrics_;
+  bool can_refer_;
   size_t transfer_bytes_;
   MemoryAccount::Use memory_;
   MemoryCharge transfer_;
@@ -152,7 +155,8 @@ class Dispatcher {
                                 grpc::ServerContext& context, RawStream& stream) {
         const Clock::time_point start = Clock::now();
         ++metrics.running;
-        GrpcCall call(context, stream, metrics, state_.memory);
+        GrpcCall call(context, stream, metrics, state_);
+        if (call.CanRefer()) context.AddTrailingMetadata(kReferralsTrailer, "1");
         absl::Status status = Authenticate(context, method);
         if (status.ok()) status = Serve(method, call);
         --metrics.running;
@@ -240,7 +244,7 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(ServerState& state
                                                               Metrics& metrics) {
   const std::string& address = listening.address;
   WS_RETURN_IF_ERROR(CheckAddressIsFree(address));
-  grpc_init();  // For good: once a write has had to wait, shutting gRPC down takes ten seconds.
+  InitGrpc();  // For good: once a write has had to wait, shutting gRPC down takes ten seconds.
   grpc::EnableDefaultHealthCheckService(true);
   std::unique_ptr<GrpcServer> server(new GrpcServer);
   server->dispatcher_ = std::make_unique<Dispatcher>(state, listening.tokens);
@@ -253,6 +257,8 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(ServerState& state
   for (const auto list : {OwnServices, ReflectionServices}) {
     for (const Service& service : list()) server->dispatcher_->Register(service, metrics, builder);
   }
+  // With the default of two, threads end and start again between one client's calls.
+  builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 4);
   // With it on, a second server would silently share the port.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   // Left to itself, gRPC widens the window on a busy machine, and the budget would not hold.

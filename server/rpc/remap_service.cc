@@ -36,12 +36,12 @@ absl::Status RemapVocabulary(ServerState& state, Call& call) {
     options.MergeFrom(part);
     return absl::OkStatus();
   }));
-  const absl::StatusOr<Vocabulary> new_vocab = new_input.Finish(state.store);
-  WS_RETURN_IF_ERROR(Annotate(new_vocab.status(), "new_vocab"));
-  const absl::StatusOr<Vocabulary> old_vocab = old_input.Finish(state.store);
-  WS_RETURN_IF_ERROR(Annotate(old_vocab.status(), "old_vocab"));
+  WS_ASSIGN_OR_RETURN(const Vocabulary new_vocab,
+                      Annotate(new_input.Finish(state.store), "new_vocab"));
+  WS_ASSIGN_OR_RETURN(const Vocabulary old_vocab,
+                      Annotate(old_input.Finish(state.store), "old_vocab"));
   WS_ASSIGN_OR_RETURN(const VocabRemapping remapping,
-                      GenerateVocabRemapping(*new_vocab, *old_vocab, options));
+                      GenerateVocabRemapping(new_vocab, old_vocab, options));
   return ReplyWithRemapping(remapping, call);
 }
 

@@ -11,8 +11,7 @@ class Results {
   Results(Call& call, bool takes_referrals)
       : call_(call),
         takes_referrals_(takes_referrals),
-        sink_(takes_referrals && call.IsOnUnixSocket() ? static_cast<RunSink&>(referrals_)
-                                                       : frames_) {}
+        sink_(takes_referrals && call.CanRefer() ? static_cast<RunSink&>(referrals_) : frames_) {}
 
   // Chooses the result that the sink's bytes belong to. It starts as 0.
   void SetTarget(uint32_t target) { frames_.SetTarget(target); }

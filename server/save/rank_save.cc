@@ -4,22 +4,18 @@
 
 #include <algorithm>
 
+#include "server/ranks.h"
 #include "server/save/assembly.h"
 
 namespace warmstore {
 
 absl::Status CheckFirstRequest(const v1::SaveRequest& first) {
-  constexpr int kMaxWorldSize = 1 << 16;
   const v1::Writer& writer = first.writer();
   if (!first.has_step() || writer.attempt().empty()) {
     return InvalidArgument(
         "ranks that save together need a step, and an attempt that names their launch");
   }
-  if (writer.rank() < 0 || writer.rank() >= writer.world_size() ||
-      writer.world_size() > kMaxWorldSize) {
-    return InvalidArgument("there is no rank {} in a world_size of {}, which may be up to {}",
-                           writer.rank(), writer.world_size(), kMaxWorldSize);
-  }
+  WS_RETURN_IF_ERROR(CheckRank(writer.rank(), writer.world_size()));
   if (writer.timeout_seconds() >= 0) return Ref{first.name(), first.step()}.Check();
   return InvalidArgument("a timeout of {} seconds is not positive", writer.timeout_seconds());
 }

@@ -1,7 +1,5 @@
 """A whole model, from files to files."""
 
-import os
-import shutil
 import subprocess
 import sys
 
@@ -52,14 +50,12 @@ def convert(bench):
     def check(_):
         assert np.array_equal(embedding_in(out)[5], the)
 
-    def clear():
-        shutil.rmtree(out, ignore_errors=True)
-        os.sync()
-
     workload = "Convert GPT-2 to RoBERTa's tokenizer, whole processes, synced"
     ours = contender("ours", PROGRAM, "convert", gpt2, out, "--new-vocab", roberta)
     theirs = contender("theirs", sys.executable, "-c", BY_HAND, gpt2, roberta, out)
-    bench.compare(workload, ours, [Peer("Transformers", theirs, 5)], check, clear)
+    bench.compare(
+        workload, ours, [Peer("Transformers", theirs, 5)], check, lambda: bench.forget("", out)
+    )
     workload = "Its peak memory, server included"
     bench.report(workload, peaks["ours"], "Transformers", peaks["theirs"], 5, mebibytes)
 

@@ -4,6 +4,7 @@ import contextlib
 import gc
 import os
 import re
+import shutil
 import statistics
 import subprocess
 import time
@@ -80,6 +81,14 @@ class Bench:
     def draw(self, least, most):
         """Any order of magnitude between them is as likely."""
         return round(least * (most / least) ** self.rng.random())
+
+    def forget(self, bundle, *paths):
+        """Removes the last turn's results, so that no turn pays for that or passes on them."""
+        for version in self.client.list(bundle):
+            self.client.delete(version.ref)
+        for path in paths:
+            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+        os.sync()
 
     def empty_cache(self):
         os.sync()

@@ -78,7 +78,7 @@ def compare_with_dcp(bench, goal, where=""):
         phases.append(json.loads((bench.folder / "times.json").read_text()))
         bench.report(workload + where, phases[-1][0], "PyTorch DCP", phases[-1][1])
     ours, theirs = map(sum, zip(*phases, strict=True))
-    bench.report("That save and load together" + where, ours, "PyTorch DCP", theirs, goal)
+    bench.report("That save plus that warm load" + where, ours, "PyTorch DCP", theirs, goal)
 
 
 @row
@@ -101,12 +101,6 @@ def reshard_jax(bench):
     arrays = {f"w{i}": bench.floats(side, side) for i in range(COUNT)}
     by_rows = {name: spread(array, 4, "x") for name, array in arrays.items()}
     by_columns = dict.fromkeys(arrays, spread(np.zeros((side, side), np.float32), 3, None, "x"))
-
-    def clear():
-        if latest := bench.client.latest("run"):
-            bench.client.delete(latest)
-        shutil.rmtree(path, ignore_errors=True)
-        os.sync()
 
     def save():
         return bench.client.save("run", by_rows)
@@ -131,7 +125,13 @@ def reshard_jax(bench):
             check(load() if ref else load_orbax())
 
         workload = "Save 1 GiB from 4 JAX devices"
-        bench.compare(workload, save, [Peer("Orbax", save_orbax)], check_saved, clear)
+        bench.compare(
+            workload,
+            save,
+            [Peer("Orbax", save_orbax)],
+            check_saved,
+            lambda: bench.forget("run", path),
+        )
         save()
         workload = "Load it on 3 JAX devices, cut on the other axis"
         bench.compare(workload, load, [Peer("Orbax", load_orbax)], check)

@@ -1,7 +1,6 @@
 """Saving: large, many, in the background, and incrementally."""
 
 import os
-import shutil
 import warnings
 
 import numpy as np
@@ -28,11 +27,8 @@ class Checkpoints:
         self.tensors = {name: torch.from_numpy(array) for name, array in self.arrays.items()}
 
     def clear(self):
-        for version in self.bench.client.list():
-            self.bench.client.delete(version.ref)
-        shutil.rmtree(self.folder, ignore_errors=True)
+        self.bench.forget("run", self.folder)
         self.folder.mkdir()
-        os.sync()
 
     def check(self, loaded):
         assert all(np.array_equal(loaded[name], array) for name, array in self.arrays.items())

@@ -78,12 +78,26 @@ def same_host(bench):
             return {name: target.copy_(file.get_tensor(name)) for name, target in targets.items()}
 
     peers = [
-        Peer("TensorFlow RestoreV2", restore, 2),
         Peer("PyTorch DCP", load_dcp, 2),
-        Peer("Orbax", state.load_orbax),
         Peer("safetensors, unverified", load_safetensors, 0.7),
     ]
-    workload = "Load 256 x 4 MiB on the same host"
+    workload = "Load 256 x 4 MiB on the same host, into existing tensors"
     bench.compare(
         workload, lambda: bench.client.load("run", into=targets), peers, state.check, wipe
+    )
+
+    peers = [Peer("TensorFlow RestoreV2", restore, 2), Peer("Orbax", state.load_orbax)]
+    workload = "Load 256 x 4 MiB on the same host, into new tensors"
+    bench.compare(workload, lambda: bench.client.load("run"), peers, state.check)
+
+    def save_again():
+        wipe()
+        state.clear()
+        state.save_dcp()
+        state.save()
+
+    workload = "Load 256 x 4 MiB on the same host, straight after their save"
+    peers = [Peer("PyTorch DCP", load_dcp)]
+    bench.compare(
+        workload, lambda: bench.client.load("run", into=targets), peers, state.check, save_again
     )

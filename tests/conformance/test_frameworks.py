@@ -30,6 +30,13 @@ def test_torch_tensors_of_any_layout(client, name, dtype):
             assert result.tolist() == value.tolist()
 
 
+def test_thousands_of_torch_tensors(client, name):
+    state = {f"w{i}": torch.full([i % 5], i, dtype=torch.bfloat16) for i in range(3000)}
+    loaded = client.load(client.save(name, state), framework="torch")
+    assert list(loaded) == list(state)
+    assert all(map(torch.equal, loaded.values(), state.values()))
+
+
 def test_a_torch_model_and_optimizer_resume(client, name):
     def start():
         model = torch.nn.Sequential(torch.nn.Embedding(5, 3), torch.nn.Linear(3, 5))

@@ -17,16 +17,10 @@ import warmstore as ws
 from support.arrays import assert_same, assert_same_tensors, random_array
 from support.replica import connect
 from support.server import ROOT, TOKEN
-from support.waiting import wait_until
+from support.waiting import in_parallel, wait_until
 
 TABLE = np.arange(24, dtype=np.float32).reshape(6, 4)
 SHORT_GRACE = "--objects-grace=4"
-
-
-def in_parallel(job, count):
-    with ThreadPoolExecutor(count) as pool:
-        futures = [pool.submit(job, number) for number in range(count)]
-    return [future.exception() or future.result() for future in futures]
 
 
 def state_at(step):

@@ -2,7 +2,6 @@
 
 import signal
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -11,16 +10,14 @@ import warmstore as ws
 from support.elements import plain
 from support.proxy import LossyProxy
 from support.server import TOKEN
-from support.waiting import wait_until
+from support.waiting import in_parallel, wait_until
 
 DATASET = ws.Dataset.range(4)
 
 
 def together(ranks, call):
     """What `call(rank number, iterator)` returns or raises on each."""
-    with ThreadPoolExecutor(len(ranks)) as pool:
-        futures = [pool.submit(call, *pair) for pair in enumerate(ranks)]
-    return [future.exception() or future.result() for future in futures]
+    return in_parallel(lambda number: call(number, ranks[number]), len(ranks))
 
 
 @pytest.mark.parametrize("world_size", [1, 3])

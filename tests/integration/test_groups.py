@@ -229,7 +229,7 @@ def test_a_rank_may_come_after_the_others_have_gone(client, name):
         ({"world_size": 4}, "its world size is 4, not 2"),
         ({"split": "batch"}, "its split"),
         ({"epoch": 1}, "another epoch"),
-        ({"rank": 2}, "no rank 2 in a world size of 2"),
+        ({"rank": 2}, "no rank 2 in a world_size of 2"),
         ({"group": None}, "need a group"),
         ({"split": "file"}, "split is 'file'"),
         ({"split": "none", "drop_remainder": True}, "drop_remainder is for"),

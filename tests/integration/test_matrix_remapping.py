@@ -161,3 +161,22 @@ def test_the_table_is_read_once_whatever_the_bound(server, client, name, rng, ma
     before = server.bytes_read()
     client.load_and_remap_matrix(name, "w", rows[:10], max_rows_in_memory=max_rows)
     assert server.bytes_read() - before < old.nbytes / 20
+
+
+@pytest.mark.parametrize("max_rows", [-1, 1000])
+@pytest.mark.parametrize(("dtype", "width"), [("u1", 1), ("f4", 3), ("c16", 8)])
+def test_narrow_tables_with_patches(client, name, rng, dtype, width, max_rows):
+    """Without a bound, the server holds such a table whole."""
+    old, ids = random_array(rng, (100_000, width), dtype), rng.choice(100_000, 99, replace=False)
+    client.save(name, {"w": sliced(old, [[777], []])})
+    old[ids] = random_array(rng, (99, width), dtype)
+    client.save(name, {}, base=name, row_updates={"w": (ids, old[ids])})
+    rows = rng.permutation(110_000) - 10_000
+    expected = old[rows]
+    expected[rows < 0] = values = random_array(rng, (10_000, width), dtype)
+    assert_same(
+        client.load_and_remap_matrix(name, "w", rows, None, values, None, max_rows), expected
+    )
+    expected[rows < 0] = 1
+    ones = ws.init.constant(1)
+    assert_same(client.load_and_remap_matrix(name, "w", rows, None, None, ones, max_rows), expected)

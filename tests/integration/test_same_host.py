@@ -97,6 +97,15 @@ def test_many_tensors_in_many_files(own_client, rng):
     assert len(os.listdir("/proc/self/fd")) <= descriptors  # noqa: PTH208
 
 
+def test_of_targets_that_share_memory_the_later_wins(own_client, rng):
+    state = {f"w{i}": random_array(rng, (600_000,)) for i in range(8)}
+    own_client.save("run", state)
+    for _ in range(20):
+        tied = np.empty_like(state["w0"])
+        own_client.load("run", into=dict.fromkeys(state, tied))
+        assert_same(tied, state["w7"])
+
+
 def test_damage_names_the_tensor_and_spares_the_rest(own_server, own_client, table):
     (file,) = own_server.stored_files(["data"])
     flip_bit(file, table.nbytes // 10)
@@ -169,14 +178,18 @@ def test_another_file_in_its_place_is_not_read(pb, own_server, own_client, table
     """As after a compaction, or when the server is in a container."""
     own_client.save("other", {"w": np.zeros_like(table)})
 
+    changed = []
+
     class Relay(pb.BundleServiceServicer):
         def Show(self, request, context):
+            context.set_trailing_metadata([("warmstore-referrals", "1")])
             return real.Show(request, metadata=AUTHORIZATION)
 
         def Read(self, requests, context):
             for response in real.Read(requests, metadata=AUTHORIZATION):
                 for file in response.referral.files:
                     (other,) = set(map(bytes, own_server.stored_files(["data"]))) - {file.path}
+                    changed.append(file.path)
                     file.path = other if change == "inode" else b"/absent"
                 yield response
 
@@ -189,3 +202,4 @@ def test_another_file_in_its_place_is_not_read(pb, own_server, own_client, table
             assert_same(ws.connect(f"{sockets}/relay", token=TOKEN).load("run")["w"], table)
         finally:
             relay.stop(0).wait()
+    assert changed

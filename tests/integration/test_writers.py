@@ -11,7 +11,7 @@ import warmstore as ws
 from support.arrays import assert_same, grid, random_array, random_cuts
 from support.proxy import LossyProxy
 from support.server import TOKEN
-from support.waiting import wait_until
+from support.waiting import in_parallel, wait_until
 
 TABLE = np.arange(24, dtype=np.float32).reshape(6, 4)
 LARGE = np.zeros(1 << 20, np.float32)
@@ -25,9 +25,7 @@ def together(client, name, jobs, attempt="launch", **options):
             jobs[rank](writer)
         return writer.ref
 
-    with ThreadPoolExecutor(len(jobs)) as pool:
-        futures = [pool.submit(run, rank) for rank in range(len(jobs))]
-    return [future.exception() or future.result() for future in futures]
+    return in_parallel(run, len(jobs))
 
 
 def rows(start, stop, table=TABLE):

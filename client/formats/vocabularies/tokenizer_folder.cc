@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "client/formats/candidates.h"
 #include "client/formats/input_file.h"
 #include "client/formats/vocabularies/detection.h"
 #include "tensor/errors.h"
@@ -22,11 +23,6 @@ constexpr std::string_view kCompanionNames[] = {
 
 bool IsAmong(std::span<const std::string_view> names, std::string_view name) {
   return std::ranges::find(names, name) != names.end();
-}
-
-bool IsFile(const fs::path& path) {
-  std::error_code error;
-  return fs::is_regular_file(path, error);
 }
 
 // Other libraries save weights as *.model.
@@ -104,7 +100,7 @@ bool HasStandardTokenizerName(const fs::path& file) {
 }
 
 std::vector<fs::path> TokenizerFilesAt(const fs::path& path) {
-  if (std::error_code error; fs::is_directory(path, error)) {
+  if (IsFolder(path)) {
     return HasTokenizer(path) ? TokenizerFilesIn(path) : std::vector<fs::path>();
   }
   if (HasStandardTokenizerName(path) && IsFile(path)) {

@@ -19,6 +19,9 @@ from ._errors import DataLossError, InvalidArgumentError
 class Framework:
     """NumPy, and the behaviour that the others start from."""
 
+    # Whether `from_numpy` gives a new object on the same memory, which may be filled later.
+    wraps_arrays = False
+
     def describe(self, tensor: Any) -> tuple[int, Shape]:
         """The dtype's number and the shape."""
         return _dtypes.number_of(np.dtype(tensor.dtype)), tuple(tensor.shape)
@@ -61,6 +64,8 @@ class Framework:
 
 
 class Torch(Framework):
+    wraps_arrays = True
+
     def describe(self, tensor: Any) -> tuple[int, Shape]:
         if tensor.layout != sys.modules["torch"].strided or tensor.is_meta:
             raise InvalidArgumentError("sparse and meta tensors have no dense elements")

@@ -41,9 +41,7 @@ class Loading:
     def everything(self) -> Any:
         stored = {name: info for name, info in self._arrays.items() if not info.alias_of}
         self._reading.add_all(stored.values())
-        tensors = dict(
-            zip(stored, map(self._framework.from_numpy, self._reading.fetch()), strict=True)
-        )
+        tensors = dict(zip(stored, self._reading.fetch_as(self._framework), strict=True))
         if len(stored) < len(self._arrays):
             tensors = {name: tensors[info.alias_of or name] for name, info in self._arrays.items()}
         return tensors if self._structure is None else self.outline(tensors.__getitem__)

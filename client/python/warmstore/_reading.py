@@ -1,16 +1,20 @@
 """Reads tensors, boxes and rows of one version."""
 
 import operator
+import threading
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
-from . import _calls, _dtypes, _native
+from . import _calls, _dtypes, _frameworks, _native
 from ._dtypes import Array, Shape
 from ._errors import InvalidArgumentError
 from ._proto import warmstore_bundle_pb2 as bundle_pb2
 from ._proto.warmstore_tensor_pb2 import Box, TensorInfo
+
+_MANY = 2000
 
 
 class Reading:
@@ -59,6 +63,17 @@ class Reading:
         self._connection.call("BundleService/Read", self._request, reply)
         strings = map(_dtypes.decode_strings, reply.take_buffers(), self._string_shapes)
         return [next(strings) if target is None else target for target in self._targets]
+
+    def fetch_as(self, framework: _frameworks.Framework) -> list[Any]:
+        arrays = [target for target in self._targets if target is not None]
+        is_worth_a_thread = framework.wraps_arrays and len(arrays) == len(self._targets) >= _MANY
+        if not (is_worth_a_thread and threading.main_thread().is_alive()):  # None starts at exit.
+            return list(map(framework.from_numpy, self.fetch()))
+        # Wrapping small arrays takes as long as filling them, so both go on at once.
+        with ThreadPoolExecutor(1) as pool:
+            wrapping = pool.submit(lambda: [framework.from_numpy(a) for a in arrays])
+            self.fetch()
+        return wrapping.result()
 
     def _add_target(self, dtype: int, shape: Shape) -> int:
         target = self._allocator.allocate(dtype, shape)

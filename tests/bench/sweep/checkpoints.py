@@ -62,7 +62,9 @@ def sweep_strings(bench):
         lambda: bench.client.save("run", {"s": strings}),
         [Peer("TensorFlow SaveV2", save_tensorflow, 1)],
         check_saved,
+        lambda: bench.forget("run", *bench.folder.glob("strings.*")),
     )
+    bench.client.save("run", {"s": strings})
     peers = [Peer("TensorFlow RestoreV2", load_tensorflow, 1)]
     bench.compare("Load them", lambda: bench.client.read("run", "s"), peers, equal_to(strings))
 
@@ -73,7 +75,7 @@ def sweep_tls(bench):
     bench.serve("--tls-cert", certificate[0], "--tls-key", certificate[1], tls_ca=certificate[0])
     transfer = Transfer(bench, count := bench.draw(30, 600), 2**26 // count)
     with senders.plain_socket(*transfer.ends, certificate) as plain:
-        peers = [Peer("Plain TLS, array to array", plain, 0.8)]
+        peers = [Peer("Python's ssl, array to array", plain, 1)]
         transfer.compare(f"Load 256 MiB in {count} tensors over TLS", peers)
 
 

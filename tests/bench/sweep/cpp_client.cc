@@ -1,6 +1,7 @@
 // Does each job that a line of its input names, on the files of the current folder, and then
 // prints "done". The job "write" puts the last result in the file "result".
 
+#include <algorithm>
 #include <fstream>
 #include <iostream>
 #include <iterator>
@@ -19,19 +20,18 @@ class Jobs {
   }
 
   absl::Status Do(const std::string& job) {
+    if (job == "write") return Write();
+    last_job_ = job;
     if (job == "load") {
-      result_.Resize(table_.data.size());
-      return client_.LoadInto("table", {{"w", AsMutableBytes(result_)}});
+      return client_.LoadInto("table", {{"w", AsMutableBytes(loaded_)}});
     }
     if (job == "save") {
       const TensorSource source =
           WholeTensor("w", table_.dtype, table_.shape, AsBytes(table_.data));
-      is_result_saved_ = true;
       return client_.Save("copy", {&source, 1}).status();
     }
     if (job == "remap") return Keep(client_.LoadAndRemapMatrix("table", "w", rows_.As<int64_t>()));
-    if (job == "match") return Match();
-    return job == "iterate" ? Iterate() : Write();
+    return job == "match" ? Match() : Iterate();
   }
 
  private:
@@ -58,9 +58,10 @@ class Jobs {
   }
 
   absl::Status Write() {
-    if (std::exchange(is_result_saved_, false)) WS_RETURN_IF_ERROR(Keep(client_.Read("copy", "w")));
-    std::ofstream("result") << AsText(AsBytes(result_));
-    result_.Resize(0);
+    if (last_job_ == "save") WS_RETURN_IF_ERROR(Keep(client_.Read("copy", "w")));
+    std::ofstream("result") << AsText(AsBytes(last_job_ == "load" ? loaded_ : result_));
+    std::ranges::fill(AsMutableBytes(loaded_), std::byte{0});
+    result_ = {};
     return absl::OkStatus();
   }
 
@@ -68,7 +69,8 @@ class Jobs {
   Tensor table_;
   Buffer rows_;
   Buffer result_;
-  bool is_result_saved_ = false;
+  Buffer loaded_{table_.data.size()};
+  std::string last_job_;
 };
 
 absl::Status Serve() {

@@ -60,6 +60,10 @@ def sweep_cpp(bench):
         client.save("copy", {"w": table})
         return lambda _: client.read("copy", "w")
 
+    def wipe():
+        loaded.fill(0)
+        bench.forget("copy")
+
     jobs = {
         "load": (f"load {label}", lambda: client.load("table", into={"w": loaded})["w"], table),
         "save": ("save it", save, table),
@@ -83,7 +87,7 @@ def sweep_cpp(bench):
                 assert np.array_equal(array.ravel(), expected.ravel())
 
             peers = [Peer("Python", python, AS_FAST)]
-            bench.compare(f"C++: {workload}", lambda job=job: ask(job), peers, check)
+            bench.compare(f"C++: {workload}", lambda job=job: ask(job), peers, check, wipe)
 
 
 @row
@@ -104,6 +108,7 @@ def sweep_command_line(bench):
         lambda: run(PROGRAM, "import", file, "run"),
         [Peer("Python", lambda: client.save("run", safetensors.numpy.load_file(file)), AS_FAST)],
         lambda _: check(client.load("run")),
+        lambda: bench.forget("run"),
     )
     bench.compare(
         "Command line: export them",
@@ -116,7 +121,7 @@ def sweep_command_line(bench):
             )
         ],
         lambda _: check(safetensors.numpy.load_file(out)),
-        lambda: out.unlink(missing_ok=True),
+        lambda: bench.forget("none", out),
     )
 
     new, old, remapping = write_vocabularies(bench, size := bench.draw(10**5, 2 * 10**6))

@@ -76,4 +76,10 @@ def compare_warm_start(bench, axis):
         is_right(new["w"])
 
     workload = f"Warm-start axis {axis} of {shape[0]:,} x {shape[1]:,} on integer ids, durably"
-    bench.compare(workload, ours, [Peer("safetensors + NumPy", by_hand, 1)], check)
+    bench.compare(
+        workload,
+        ours,
+        [Peer("safetensors + NumPy", by_hand, 1)],
+        check,
+        lambda: bench.forget("new", new_file),
+    )

@@ -3,6 +3,7 @@
 
 #include "server/remap/initializer.h"
 #include "server/remap/token_index.h"
+#include "storage/row_moves.h"
 #include "tensor/number_codec.h"
 #include "tests/unit/dice.h"
 #include "tests/unit/testing.h"
@@ -11,6 +12,15 @@ namespace warmstore {
 namespace {
 
 using testing::ElementsAre;
+
+TEST(RowMoves, SortByOldRowAndThenByNewWhateverTheirSize) {
+  for (const int64_t high : {int64_t{9}, int64_t{UINT32_MAX}, int64_t{1} << 32}) {
+    const RowMoves moves(std::vector<int64_t>{high, 7, -1, 0, 7});
+    std::vector<int64_t> found;
+    for (const RowMove& move : moves.sorted()) found.insert(found.end(), {move.from, move.to});
+    EXPECT_THAT(found, ElementsAre(0, 3, 7, 1, 7, 4, high, 0));
+  }
+}
 
 // Equal numbers give equal tokens. The text ones are empty, hold NULs and share prefixes.
 Vocabulary TokensFor(const std::vector<int64_t>& numbers, bool is_text) {
