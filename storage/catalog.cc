@@ -5,7 +5,8 @@
 //   v VERSION_ID s POSITION ROW N   Slice, of a tensor that has several
 //   v VERSION_ID t KIND NAME        TensorRecord
 //   v VERSION_ID z                  Manifest with only the metadata
-// The last key also stops a scan from running on into a deleted version's
+//   c, g                            Nothing
+// The last two lines also stop a seek from running on into a deleted version's
 // tombstones.
 #include "storage/catalog.h"
 
@@ -97,8 +98,9 @@ void AddTensors(const stored::Manifest& manifest, leveldb::WriteBatch& batch) {
   }
 }
 
-leveldb::ReadOptions Verified() {
+leveldb::ReadOptions Verified(const leveldb::Snapshot* snapshot = nullptr) {
   leveldb::ReadOptions options;
+  options.snapshot = snapshot;
   options.verify_checksums = true;
   return options;
 }
@@ -145,16 +147,24 @@ absl::StatusOr<std::shared_ptr<leveldb::DB>> OpenInMemory() {
 }  // namespace
 
 CatalogView::CatalogView(std::shared_ptr<leveldb::DB> database)
-    : database_(std::move(database)), cursor_(database_->NewIterator(Verified())) {}
+    : database_(std::move(database)),
+      snapshot_(database_->GetSnapshot(),
+                [owner = database_.get()](const leveldb::Snapshot* snapshot) {
+                  owner->ReleaseSnapshot(snapshot);
+                }),
+      cursor_(database_->NewIterator(Verified(snapshot_.get()))) {}
 CatalogView::CatalogView(CatalogView&&) noexcept = default;
 CatalogView::~CatalogView() = default;
 
 template <typename Record>
 absl::StatusOr<std::optional<Record>> CatalogView::Find(const std::string& key) {
-  cursor_->Seek(key);
-  WS_RETURN_IF_ERROR(FromLevelDb(cursor_->status()));
-  if (!cursor_->Valid() || cursor_->key() != key) return std::nullopt;
-  return Parse<Record>(cursor_->value());
+  // A seek for a key that is absent would pass every tombstone after it.
+  std::string value;
+  const leveldb::Status status = database_->Get(Verified(snapshot_.get()), key, &value);
+  // A missing table file has the same code, but a message too.
+  if (status.ToString() == leveldb::Status::NotFound({}).ToString()) return std::nullopt;
+  WS_RETURN_IF_ERROR(FromLevelDb(status));
+  return Parse<Record>(value);
 }
 
 template <typename Record>
@@ -335,6 +345,7 @@ absl::Status Catalog::AddRemoval(const stored::VersionRecord& record,
   }
   WS_RETURN_IF_ERROR(FromLevelDb(cursor.status()));
   batch.Delete(last);
+  for (const char* fence : {"c", "g"}) batch.Put(fence, {});
   return absl::OkStatus();
 }
 

@@ -16,6 +16,7 @@ namespace leveldb {
 class DB;
 class Env;
 class Iterator;
+class Snapshot;
 class WriteBatch;
 }  // namespace leveldb
 
@@ -58,6 +59,7 @@ class CatalogView {
   absl::StatusOr<std::vector<Record>> Scan(const std::string& begin, const std::string& end);
 
   std::shared_ptr<leveldb::DB> database_;
+  std::shared_ptr<const leveldb::Snapshot> snapshot_;
   std::unique_ptr<leveldb::Iterator> cursor_;
 };
 
