@@ -30,7 +30,7 @@ warmstore_unit_tests(storage warmstore::logic spdlog::spdlog)
 warmstore_unit_tests(tensor)
 warmstore_unit_tests(wire warmstore::proto warmstore::wire)
 
-foreach(name iterate remap)
+foreach(name iterate ranks remap)
   add_executable(${name}_example ${PROJECT_SOURCE_DIR}/examples/${name}.cc)
   target_link_libraries(${name}_example PRIVATE warmstore::client)
 endforeach()

@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 import warmstore as ws
-from support.server import PROGRAM, TOKEN
+from support.server import PROGRAM
 
 from .harness import mebibytes, row, run_for_peak
 
@@ -24,7 +24,7 @@ def write_table(path, height, width):
 
 
 def peak_of_command(bench, *arguments):
-    settings = {"WARMSTORE_SERVER": bench.server.address, "WARMSTORE_TOKEN": TOKEN}
+    settings = bench.server.client_settings()
     return run_for_peak(PROGRAM, *arguments, env=settings) + bench.server.peak_memory()
 
 

@@ -1,8 +1,6 @@
 """BERT's word embeddings move from the uncased vocabulary to the cased one."""
 
 import json
-import os
-import subprocess
 
 import numpy as np
 import pytest
@@ -11,7 +9,6 @@ from safetensors.numpy import load_file
 
 import warmstore as ws
 from support.arrays import assert_same
-from support.server import ROOT, TOKEN
 
 TENSOR = "bert.embeddings.word_embeddings.weight"
 
@@ -57,9 +54,7 @@ def test_from_the_command_line(server, ref, uncased, cased_vocab, expected, tmp_
 
 
 def test_from_cpp(own_server, uncased, cased_vocab):
-    example = ROOT / "build" / "tests" / "remap_example"
-    output = subprocess.check_output(
-        [example, uncased / "model.safetensors", TENSOR, uncased / "vocab.txt", cased_vocab],
-        env=os.environ | {"WARMSTORE_SERVER": own_server.address, "WARMSTORE_TOKEN": TOKEN},
+    output = own_server.run_example(
+        "remap", uncased / "model.safetensors", TENSOR, uncased / "vocab.txt", cased_vocab
     )
-    assert b"shape [28996, 768], with 18591 rows kept" in output
+    assert "shape [28996, 768], with 18591 rows kept" in output

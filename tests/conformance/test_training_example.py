@@ -9,7 +9,7 @@ import sys
 import time
 
 from support.elements import plain
-from support.server import ROOT, TOKEN
+from support.server import ROOT
 
 COMMAND = sys.executable, ROOT / "examples" / "train.py"
 
@@ -17,7 +17,7 @@ COMMAND = sys.executable, ROOT / "examples" / "train.py"
 @contextlib.contextmanager
 def running(*arguments, server=None):
     """Leaving the block kills all that is left of the job."""
-    settings = {"WARMSTORE_SERVER": server.address, "WARMSTORE_TOKEN": TOKEN} if server else {}
+    settings = server.client_settings() if server else {}
     with subprocess.Popen(
         [*COMMAND, *arguments],
         env=os.environ | settings,

@@ -4,7 +4,6 @@ import collections
 import itertools
 import math
 import os
-import subprocess
 import warnings
 
 import numpy as np
@@ -14,7 +13,6 @@ import warmstore as ws
 from support.arrays import FIXED_WIDTH, assert_same, random_array
 from support.elements import read_all, values_of
 from support.pipelines import Pair, random_pipeline
-from support.server import ROOT, TOKEN
 from warmstore import Dataset
 
 UNFUSED = ws.Options(fuse=False)
@@ -271,11 +269,5 @@ def test_use_after_a_fork_works_or_says_why_not(server, client):
 
 
 def test_the_cpp_builder(own_server):
-    done = subprocess.run(
-        [ROOT / "build" / "tests" / "iterate_example"],
-        env=os.environ | {"WARMSTORE_SERVER": own_server.address, "WARMSTORE_TOKEN": TOKEN},
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    assert done.stdout.splitlines() == ["[10, 20]", "[30, 32]", "[40, 42]", "[50, 52]", "[54]"]
+    lines = own_server.run_example("iterate").splitlines()
+    assert lines == ["[10, 20]", "[30, 32]", "[40, 42]", "[50, 52]", "[54]"]

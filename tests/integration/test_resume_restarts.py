@@ -4,7 +4,6 @@ import itertools
 import os
 import signal
 import threading
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -122,8 +121,7 @@ def test_an_idle_iterator_is_dropped_and_comes_back_when_it_is_read(tmp_path):
     with Server(tmp_path / "store", *flags) as server, server.connect() as own:
 
         def is_open():
-            descriptors = Path(f"/proc/{server.process.pid}/fd").iterdir()
-            return any(os.path.realpath(descriptor) == str(path) for descriptor in descriptors)
+            return any(os.path.realpath(file) == str(path) for file in server.open_files())
 
         iterator = own.iterate(dataset)
         seen = numbers(iterator, 3)

@@ -62,9 +62,17 @@ class Server:
     def connect(self, **options):
         return ws.connect(self.address, token=TOKEN, **options)
 
+    def client_settings(self):
+        return {"WARMSTORE_SERVER": self.address, "WARMSTORE_TOKEN": TOKEN}
+
     def run(self, *arguments, **options):
         """Runs a client command against this server."""
-        return run_program(*arguments, env={"WARMSTORE_SERVER": self.address}, **options)
+        return run_program(*arguments, env=self.client_settings(), **options)
+
+    def run_example(self, name, *arguments):
+        """What one of the C++ examples prints."""
+        command = [ROOT / "build" / "tests" / f"{name}_example", *map(str, arguments)]
+        return subprocess.check_output(command, env=os.environ | self.client_settings(), text=True)
 
     def stored_files(self, kinds=("data", "manifests")):
         return sorted(file for kind in kinds for file in self.store.glob(f"{kind}/*"))

@@ -9,7 +9,7 @@ import numpy as np
 import safetensors.numpy
 
 import warmstore as ws
-from support.server import PROGRAM, ROOT, TOKEN
+from support.server import PROGRAM, ROOT
 
 from ..harness import Peer, equal_to, row
 from ..remapping import write_vocabularies
@@ -20,7 +20,7 @@ AS_FAST = 0.9
 
 
 def settings_for(bench):
-    return os.environ | {"WARMSTORE_SERVER": bench.server.address, "WARMSTORE_TOKEN": TOKEN}
+    return os.environ | bench.server.client_settings()
 
 
 @contextlib.contextmanager
