@@ -1,5 +1,7 @@
-// Saves one version from two ranks, each with its own row of a table and its place in the data.
+// Two ranks save one version, each with its row of a table and its place in the data, and resume.
 // Usage: ranks_example RANK, for 0 and 1 at once, with WARMSTORE_SERVER and WARMSTORE_TOKEN set.
+
+#include <fmt/ranges.h>
 
 #include <array>
 
@@ -17,12 +19,12 @@ constexpr const char* kLaunch = "launch-1";
 absl::Status Run(int rank) {
   WS_ASSIGN_OR_RETURN(const ws::Client client, ws::Client::Connect());
 
+  const auto dataset = ws::data::Dataset::Range(0, 12).Batch(3);
   ws::v1::IterateRequest share;
   share.mutable_member()->set_group(kLaunch);
   share.mutable_member()->set_rank(rank);
   share.mutable_member()->set_world_size(kWorldSize);
-  WS_ASSIGN_OR_RETURN(ws::data::Iterator batches,
-                      client.Iterate(ws::data::Dataset::Range(0, 12).Batch(3), share));
+  WS_ASSIGN_OR_RETURN(ws::data::Iterator batches, client.Iterate(dataset, share));
   WS_ASSIGN_OR_RETURN(const auto batch, batches.Next());
   if (!batch) return ws::Internal("the dataset is empty");
 
@@ -36,7 +38,13 @@ absl::Status Run(int rank) {
   WS_RETURN_IF_ERROR(writer.Put(tensors));
   WS_RETURN_IF_ERROR(writer.PutIterator("train", batches.State()));
   WS_ASSIGN_OR_RETURN(const ws::v1::VersionInfo version, writer.Commit());
-  fmt::print("{}\n", ws::RefOf(version));
+
+  share.mutable_member()->set_group("launch-2");
+  share.set_resume_ref(ws::RefOf(version));
+  share.set_resume_name("train");
+  WS_ASSIGN_OR_RETURN(ws::data::Iterator resumed, client.Iterate(dataset, share));
+  WS_ASSIGN_OR_RETURN(const auto next, resumed.Next());
+  if (next) fmt::print("{} goes on with {}\n", ws::RefOf(version), next->As<int64_t>(0));
   return absl::OkStatus();
 }
 

@@ -207,8 +207,6 @@ def test_a_lost_reply_is_harmless(server, client, name, call):
 
 def test_ranks_in_cpp_commit_their_slices_and_positions_together(own_server):
     printed = in_parallel(lambda rank: own_server.run_example("ranks", rank), 2)
-    assert printed == ["ranks@1\n"] * 2
+    assert printed == ["ranks@1 goes on with [6, 7, 8]\n", "ranks@1 goes on with [9, 10, 11]\n"]
     with own_server.connect() as client:
         assert client.read("ranks", "seen").tolist() == [[0, 1, 2], [3, 4, 5]]
-        rest = client.iterate(ws.Dataset.range(12).batch(3), resume=("ranks", "train"))
-        assert [batch.tolist() for batch in rest] == [[6, 7, 8], [9, 10, 11]]
