@@ -102,16 +102,18 @@ class Bench:
         `between` runs before each turn, untimed.
         """
         runs = [ours, *(peer.run for peer in peers)]
-        times = [[] for _ in runs]
+        times, quickest = [[] for _ in runs], 0
         for _ in range(1 + self.repeats):
             for run, taken in zip(runs, times, strict=True):
                 between()
                 gc.collect()
+                warm_free_memory(quickest)
                 start = time.perf_counter()
                 result = run()
                 taken.append(time.perf_counter() - start)
                 check(result)
                 del result
+            quickest = min(map(min, times))
         our_time, *peer_times = (statistics.median(taken[1:]) for taken in times)
         for peer, peer_time in zip(peers, peer_times, strict=True):
             self.report(workload, our_time, peer.name, peer_time, peer.goal)
@@ -129,6 +131,15 @@ class Bench:
     def note(self, *cells):
         self.figures.append(Figure(*cells))
         print(" | ".join(cells), flush=True)
+
+
+def warm_free_memory(duration):
+    """Touches and frees more memory than a run of that many seconds can fill, up to 2 GiB.
+
+    A VM may give its host whatever has been free for two seconds, and touching that again is up to
+    fifty times as slow. The cost would fall on whoever follows the slowest contender.
+    """
+    np.empty(int(min(30 * duration, 2) * 2**30), np.uint8)[::4096] = 1
 
 
 def seconds(time_taken):
