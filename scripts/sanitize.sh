@@ -24,4 +24,4 @@ check() {
 mapfile -t all < <(find "$root/tests/unit" -mindepth 1 -maxdepth 1 -type d -printf '%f\n')
 UBSAN_OPTIONS=print_stacktrace=1 check asan address,undefined "${all[@]}"
 # The crash sweep has one thread, and would take most of the time.
-GTEST_FILTER='-*CrashSweep*:Syncs.*' check tsan thread remap storage tensor
+GTEST_FILTER='-*CrashSweep*:Syncs.*' check tsan thread io remap storage tensor

@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include "client/cpp/fetcher.h"
+#include "proto/conversions.h"
 
 namespace warmstore {
 namespace {

@@ -17,8 +17,12 @@ class ResultSink final : public MemorySink {
   // A line that is overwritten past the cache must not be fetched, but a neighbour's fetch still
   // looks up their page.
   void Expect(uint64_t offset, uint64_t length) const {
-    const uint64_t near = offset ^ (length < UncachedCopier::kShortest ? 0 : 2048);
-    Prefetch(memory().data() + std::min(near, memory().size()));
+    const auto fetch = [&](uint64_t at) {
+      Prefetch(memory().data() + std::min(at, memory().size()));
+    };
+    if (length >= UncachedCopier::kShortest) return fetch(offset ^ 2048);
+    fetch(offset);
+    fetch(offset + length - 1);
   }
 
   void Copy(Bytes bytes, std::byte* place) const {

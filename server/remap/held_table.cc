@@ -10,6 +10,8 @@ namespace {
 
 constexpr uint64_t kLongestRowBytes = 128;
 constexpr uint64_t kWindowBytes = uint64_t{32} << 20;
+// With its id, a row then takes the 32 bytes that a remap may use for it.
+constexpr uint64_t kBytesForEachRow = 24;
 constexpr size_t kLookAhead = 24;
 
 }  // namespace
@@ -18,7 +20,7 @@ bool IsBetterHeld(const TensorReader& table, std::span<const int64_t> rows, int6
   const int64_t height = table.shape()[0];
   const uint64_t size = table.info().byte_size();
   if (size == 0 || IsPacked(table.dtype()) || size / height > kLongestRowBytes ||
-      size > std::max(kWindowBytes, rows.size() * sizeof(RowMove)) ||
+      size > std::max(kWindowBytes, rows.size() * kBytesForEachRow) ||
       (max_rows > 0 && max_rows < height) || 2 * std::ssize(rows) < height) {
     return false;
   }
@@ -46,7 +48,9 @@ absl::Status RemapHeldTable(TensorReader& table, std::span<const int64_t> rows, 
     const size_t count = std::min(rows.size() - i, kMaxLoanBytes / row_bytes);
     WS_ASSIGN_OR_RETURN(const MutableBytes room, sink.Place(i * row_bytes, count * row_bytes));
     for (size_t done = 0; done < room.size(); done += row_bytes, ++i) {
-      Prefetch(old_row(std::min(i + kLookAhead, rows.size() - 1)));
+      const std::byte* const coming = old_row(std::min(i + kLookAhead, rows.size() - 1));
+      Prefetch(coming);
+      Prefetch(coming + row_bytes - 1);
       std::memcpy(&room[done], old_row(i), row_bytes);
     }
   }

@@ -26,6 +26,19 @@ def test_export_and_import_are_bit_exact(client, name, rng, tmp_path, format):
     assert_same_tensors(client.load(name), tensors | {"large": large})
 
 
+@pytest.mark.parametrize("format", ["safetensors", "tf"])
+def test_an_export_of_some_tensors_of_many_sizes_and_widths(client, name, rng, tmp_path, format):
+    kept, saved = {}, {}
+    shapes = [(0,), (3,), (700_000,), (1500, 1100), (2, 1_700_000)]
+    for i in range(24):
+        shape, dtype = shapes[rng.integers(len(shapes))], rng.choice(["f2", "f4", "i4"])
+        saved[f"kept/w{i}"] = kept[f"w{i}"] = random_array(rng, shape, np.dtype(dtype))
+        if rng.random() < 0.4:
+            saved[f"left/w{i}"] = kept[f"w{i}"].copy()
+    client.export_checkpoint(client.save(name, saved), tmp_path / "out", format, select="kept/")
+    assert_same_tensors(client.load(client.import_checkpoint(tmp_path / "out", name)), kept)
+
+
 def test_export_replaces_nothing_unless_asked(client, name, tmp_path):
     file = tmp_path / "model.safetensors"
     file.write_text("precious")

@@ -14,8 +14,6 @@ from ._proto.warmstore_tensor_pb2 import DTYPE_STRING
 Array = NDArray[Any]
 Shape = tuple[int, ...]
 
-# NumPy starts a large array in the middle of a cache line, which slows scattered writes.
-_ALIGNED_FROM_BYTES = 32 << 20
 _PAGE_BYTES = 2 << 20
 
 NAMES = {number: name for number, name, _ in _native.describe_dtypes()}
@@ -60,7 +58,9 @@ def allocate(dtype: int, shape: Shape) -> Array | None:
             shape = (math.prod(shape),)
         shape = (*shape[:-1], (shape[-1] * bits + 7) // 8)
     size = math.prod(shape) * NUMPY[dtype].itemsize
-    if bits and size >= _ALIGNED_FROM_BYTES:
+    # NumPy starts an array in the middle of a huge page and of a cache line, which slows its first
+    # touch and scattered writes. Whole huge pages are used where they waste under a sixteenth.
+    if bits and size > 16 * (-size % _PAGE_BYTES):
         return _native.allocate(size).view(NUMPY[dtype]).reshape(shape)
     return np.empty(shape, NUMPY[dtype]) if bits else None
 
