@@ -66,7 +66,7 @@ absl::Status FindArrays(ElementChunk& chunk) {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<ElementChunk>> ElementChunk::Receive(ClientStream& stream) {
-  const auto chunk = std::make_shared<ElementChunk>();
+  auto chunk = std::make_shared<ElementChunk>();
   size_t filled = 0;
   do {
     std::optional<IncomingMessage> message = stream.Receive();

@@ -23,7 +23,7 @@ class BucketRoot final : public DataRoot {
 
   absl::StatusOr<std::vector<std::string>> Glob(std::string_view pattern) override {
     WS_ASSIGN_OR_RETURN(const std::string wanted, KeyOf(pattern));
-    const absl::Status literal = bucket_->Examine(wanted).status();
+    absl::Status literal = bucket_->Examine(wanted).status();
     if (literal.ok()) return std::vector{wanted};
     if (!absl::IsNotFound(literal)) return literal;
     std::vector<std::string> keys;

@@ -92,7 +92,7 @@ absl::StatusOr<RoundBoard> RoundBoard::Claim(
     absl::FunctionRef<bool(const RoundBoard&)> is_watched) {
   const double timeout_seconds = TimeoutSecondsOf(first.writer());
   for (int number = 0;; ++number) {
-    const RoundBoard board(bucket, first, number);
+    RoundBoard board(bucket, first, number);
     if (!is_watched(board)) WS_RETURN_IF_ERROR(board.FailIfAbandoned());
     WS_ASSIGN_OR_RETURN(const std::optional<int64_t> decided_at, board.FindDecisionTime());
     stored::Verdict verdict;
@@ -109,7 +109,7 @@ absl::StatusOr<RoundBoard> RoundBoard::Claim(
       return board;
     }
     if (decided_at) continue;
-    const absl::Status twice = TwoProcessesAre(first.writer());
+    absl::Status twice = TwoProcessesAre(first.writer());
     WS_ASSIGN_OR_RETURN(verdict, board.Decide(VerdictOf(twice)));
     if (StatusOf(verdict) == twice) return twice;
   }
@@ -118,7 +118,7 @@ absl::StatusOr<RoundBoard> RoundBoard::Claim(
 absl::StatusOr<std::optional<RoundBoard>> RoundBoard::Find(Bucket& bucket,
                                                            const v1::SaveRequest& first) {
   for (int number = 0;; ++number) {
-    const RoundBoard board(bucket, first, number);
+    RoundBoard board(bucket, first, number);
     const absl::StatusOr<v1::SaveRequest> seat = board.ReadSeat(first.writer().rank());
     if (seat.ok() && seat->version_id() == first.version_id()) return board;
     // A rank only passes over a try that has a verdict.
