@@ -65,6 +65,14 @@ absl::Status TensorReader::Read(const Box& box, RunSink& sink) {
 
 absl::Status TensorReader::ReadElements(int64_t position, MutableBytes out) {
   const int64_t bits = TraitsOf(dtype_).bits;
+  if (!shape_.empty() && shape_.back() * bits % 8 != 0) {
+    // Boxes would end inside bytes, as its rows do. So would slices, so it has only one.
+    WS_ASSIGN_OR_RETURN(const std::span<Slice> whole, SlicesUnder(0, shape_[0]));
+    const Run run{static_cast<uint64_t>(position), 0, out.size() * 8 / bits};
+    MemorySink sink(out);
+    return Labelled(CopyRuns(whole, static_cast<int64_t>(run.length), sink,
+                             [&](const Slice&, const auto& visit) { return visit(run); }));
+  }
   while (!out.empty()) {
     const Box box = BoxFrom(shape_, position, std::ssize(out) * 8 / bits);
     MemorySink sink(out);

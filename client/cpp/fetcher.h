@@ -38,7 +38,7 @@ class Client::Fetcher {
   };
 
   absl::Status MoveTo(Place place, Lane& lane) const;
-  absl::StatusOr<Window> Fetch(Place first) const;
+  absl::StatusOr<Window> Fetch(Place first, size_t most_parts) const;
 
   Client client_;
   v1::ShowResponse shown_;

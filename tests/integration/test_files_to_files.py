@@ -9,7 +9,14 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 import warmstore as ws
-from support.arrays import FIXED_WIDTH, assert_same, assert_same_tensors, random_array, sliced
+from support.arrays import (
+    FIXED_WIDTH,
+    assert_same,
+    assert_same_tensors,
+    flip_bit,
+    random_array,
+    sliced,
+)
 from support.server import run_program
 
 TABLE = np.arange(12, dtype=np.float32).reshape(4, 3)
@@ -37,6 +44,34 @@ def test_an_export_of_some_tensors_of_many_sizes_and_widths(client, name, rng, t
             saved[f"left/w{i}"] = kept[f"w{i}"].copy()
     client.export_checkpoint(client.save(name, saved), tmp_path / "out", format, select="kept/")
     assert_same_tensors(client.load(client.import_checkpoint(tmp_path / "out", name)), kept)
+
+
+@pytest.mark.local_disk
+def test_damage_to_a_tensor_that_is_left_out_does_not_stop_an_export(
+    own_server, own_client, rng, tmp_path
+):
+    kept = {f"w{i}": random_array(rng, (size,)) for i, size in enumerate([2_000_000, 5, 6, 7])}
+    own_client.save("run", {"model": kept, "optim": random_array(rng, (50_000,))})
+    (data_file,) = own_server.stored_files(["data"])
+    flip_bit(data_file, data_file.stat().st_size - 100_000)
+    with pytest.raises(ws.DataLossError, match="optim"):
+        own_client.export_checkpoint("run", tmp_path / "all.safetensors")
+    own_client.export_checkpoint("run", tmp_path / "model.safetensors", select="model/")
+    assert_same_tensors(load_file(tmp_path / "model.safetensors"), kept)
+
+
+@pytest.mark.parametrize("shape", [[1_200_000, 11], [2, 13_000_001], [3, 13_000_002]])
+def test_a_large_tensor_of_half_bytes_is_exported_and_compared(client, name, rng, tmp_path, shape):
+    contents = rng.bytes(shape[0] * shape[1] // 2)
+    entry = {"dtype": "F4", "shape": shape, "data_offsets": [0, len(contents)]}
+    header = json.dumps({"w": entry}).encode()
+    source, out = tmp_path / "in.safetensors", tmp_path / "out.safetensors"
+    source.write_bytes(len(header).to_bytes(8, "little") + header + contents)
+    client.export_checkpoint(ref := client.import_checkpoint(source, name), out)
+    assert out.read_bytes().endswith(contents)
+    flip_bit(out, -1000)
+    (difference,) = client.diff(ref, client.import_checkpoint(out, name))
+    assert difference.num_changed == 1
 
 
 def test_export_replaces_nothing_unless_asked(client, name, tmp_path):
