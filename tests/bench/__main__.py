@@ -12,6 +12,8 @@ from .harness import ROWS, Bench
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["JAX_NUM_CPU_DEVICES"] = "4"
+# Otherwise a peer that runs as a process would compile all its modules at every turn.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 for module in (
     "remapping",
     "converting",
